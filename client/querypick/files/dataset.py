@@ -1,0 +1,145 @@
+"""A file as features, labels and ids."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from querypick.files.cells import as_text, holds_nested
+from querypick.files.errors import FileError, quoted
+from querypick.files.grid import UNNAMED, check_names
+from querypick.files.labels import check_labels, placeholder_warnings, read_labels
+from querypick.files.numerals import read_columns
+from querypick.files.options import ReadOptions
+from querypick.files.readers import read_table
+from querypick.files.table import Table, name_key
+
+OWN_PREFIX = "querypick_"
+"""Starts the name of every column that we add to a file. Such columns are never features."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    table: Table
+    label_column: str
+    id_column: str | None
+    labels: list[str | None]
+    """One for each data row; None where the row is unlabeled."""
+    ids: list[str] | None
+    classes: tuple[str, ...]
+    """The classes that the user declared, if any."""
+    ignored: frozenset[str]
+    verbatim: frozenset[str]
+    options: ReadOptions
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """Every column but the label, the id and those ignored, as floats or text with missing values."""
+        cells = pd.DataFrame(
+            {name: column for name, column in self._candidates if not _reason_to_omit(name, column)},
+            index=self.table.cells.index,
+        )
+        verbatim = [name for name in cells.columns if name_key(name) in self.verbatim]
+        return read_columns(self.table, cells, verbatim, self.options.decimal)
+
+    @property
+    def omitted(self) -> dict[str, str]:
+        """The columns that cannot be features, each with the reason."""
+        return {
+            name: reason for name, column in self._candidates if (reason := _reason_to_omit(name, column))
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        return placeholder_warnings(self.labels, self.classes)
+
+    @property
+    def content_columns(self) -> list[str]:
+        """The user's own columns apart from the label."""
+        names = self.table.names
+        return [name for name in names if name != self.label_column and not name.startswith(OWN_PREFIX)]
+
+    @cached_property
+    def _candidates(self) -> list[tuple[str, pd.Series]]:
+        names = [name for name in self.content_columns if name != self.id_column and name not in self.ignored]
+        columns = [part for name in names for part in _flatten(name, self.table.cells[name])]
+        check_names(self.table.path, [name for name, _ in columns])
+        return columns
+
+
+def read_dataset(
+    path: str | Path,
+    *,
+    label: str,
+    id_column: str | None = None,
+    label_may_be_absent: bool = False,
+    classes: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
+    options: ReadOptions | None = None,
+) -> Dataset:
+    """Read a CSV, TSV, JSON Lines, Parquet or xlsx file, or raise `FileError`.
+
+    Columns are named without regard to letter case or spacing. `verbatim` columns are never read as numbers.
+    """
+    options = options or ReadOptions()
+    table = read_table(Path(path), label, options)
+    if len(table) == 0:
+        raise FileError(f"{table.path} has no data rows")
+    labels: list[str | None] = [None] * len(table)
+    if not label_may_be_absent or table.find(label):
+        start = f". If nothing is labeled yet, pass --new-label {quoted(label)} in place of --label"
+        label = table.require(label, "--label", start)
+        labels = read_labels(table, label, options.unlabeled)
+        check_labels(labels, classes, table.where)
+    id_column = None if id_column is None else table.require(id_column, "--id")
+    if id_column == label:
+        raise FileError(f"--id and --label both name the column {quoted(label)}")
+    return Dataset(
+        table=table,
+        label_column=label,
+        id_column=id_column,
+        labels=labels,
+        ids=None if id_column is None else read_ids(table, id_column),
+        classes=tuple(classes),
+        ignored=frozenset(table.require(name, "--ignore") for name in ignore),
+        verbatim=frozenset(map(name_key, verbatim)),
+        options=options,
+    )
+
+
+def read_ids(table: Table, column: str) -> list[str]:
+    ids: list[str] = as_text(table.cells[column]).tolist()
+    seen: dict[str, int] = {}
+    for row, value in enumerate(ids):
+        if not value:
+            raise FileError(
+                f"{table.where(row)} has no id in {quoted(column)}; fill it in, or leave out --id"
+            )
+        if (first := seen.setdefault(value, row)) != row:
+            raise FileError(
+                f"{table.where(row)} repeats the id {quoted(value)} of {table.place(first)}; "
+                "make the ids unique, or leave out --id"
+            )
+    return ids
+
+
+def _flatten(name: str, column: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """A column of JSON objects or Parquet structs gives one column for each field, as `meta.source`."""
+    values = column.dropna() if column.dtype == object else ()
+    if len(values) == 0 or not all(isinstance(value, dict) for value in values):
+        yield name, column
+        return
+    fields = pd.DataFrame(list(values), index=column.dropna().index, dtype=object).reindex(column.index)
+    for field, part in fields.items():
+        yield from _flatten(f"{name}.{field}", part)
+
+
+def _reason_to_omit(name: str, column: pd.Series) -> str | None:
+    if UNNAMED.fullmatch(name):
+        return "it has no name"
+    if holds_nested(column):
+        return "it holds lists or bytes; if they are embeddings, name it with --embeddings"
+    return None

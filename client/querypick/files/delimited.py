@@ -1,0 +1,133 @@
+"""CSV and TSV.
+
+The standard library splits the records, because it alone tells a short row from one with empty cells and
+knows the line on which each starts. They go into Arrow-backed columns a block at a time.
+"""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from querypick.files.cells import TEXT
+from querypick.files.errors import FileError, counted, quoted
+from querypick.files.grid import HEAD_ROWS, choose_header, names_column, table_from_grid
+from querypick.files.options import ReadOptions
+from querypick.files.table import Table
+
+MAX_CELL_CHARACTERS = 10_000_000
+_BLOCK_CELLS = 1_000_000
+_SAMPLE_CHARACTERS = 1_000_000
+_Record = tuple[int, list[str]]
+
+
+def read_text(path: Path, encoding: str) -> str:
+    try:
+        return path.read_text(encoding=encoding)
+    except UnicodeError as error:
+        raise FileError(
+            f"{path} is not {encoding.removesuffix('-sig')} text{_undecodable_place(error)}; save it as "
+            "UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+        ) from error
+    except LookupError as error:
+        raise FileError(f"--encoding {quoted(encoding)} is not known; try cp1252 or utf-16") from error
+
+
+def _undecodable_place(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f" (byte 0x{error.object[error.start]:02x} in line {line})"
+
+
+def read_delimited(path: Path, anchor: str | None, options: ReadOptions) -> Table:
+    text = read_text(path, options.encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    delimiter = options.delimiter or _find_delimiter(path, text[:_SAMPLE_CHARACTERS], anchor)
+    records = _records(path, text, delimiter, options.quotes)
+    head = list(islice(records, HEAD_ROWS + (options.header_row or 0)))
+    lines, rows = [line for line, _ in head], [row for _, row in head]
+    header = choose_header(path, rows, lines, anchor, options.header_row)
+    body, positions = _gather(path, head[header], chain(head[header + 1 :], records), delimiter)
+    return table_from_grid(
+        path, rows[: header + 1], body, np.array(positions, np.intp), unit="line", delimiter=delimiter
+    )
+
+
+def _find_delimiter(path: Path, sample: str, anchor: str | None) -> str:
+    """The separator that sets the anchor column apart, or else splits most rows evenly."""
+
+    def fit(delimiter: str) -> tuple[bool, float]:
+        reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+        rows = [row for row in islice(reader, HEAD_ROWS) if "".join(row).strip()]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        even = max(widths.values()) / len(rows) if widths else 0.0
+        return any(len(row) > 1 and names_column(row, anchor) for row in rows), even if even > 0.5 else 0.0
+
+    # Ties go to the earlier one: commas also occur in text and numbers, tabs and semicolons seldom do.
+    best = max("\t;,|", key=fit)
+    if fit(best) > (False, 0.0):
+        return best
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
+def _records(path: Path, text: str, delimiter: str, quotes: bool) -> Iterator[_Record]:
+    reader = csv.reader(
+        (line + "\n" for line in text.split("\n")),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = 1
+    try:
+        for record in reader:
+            yield line, record
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise FileError(
+                f"{path}, line {line}: a cell is over {MAX_CELL_CHARACTERS:,} characters"
+            ) from error
+        raise FileError(
+            f"{path}, line {line}: a cell starts with a quote but does not end with one; put the whole cell "
+            "in quotes and double those inside it, or pass --no-quotes if quotes are plain text in this file"
+        ) from error
+
+
+def _gather(
+    path: Path, header: _Record, records: Iterator[_Record], delimiter: str
+) -> tuple[pd.DataFrame, list[int]]:
+    width = len(header[1])
+    blocks, lines = [pd.DataFrame(columns=range(width), dtype=TEXT)], []
+    while block := list(islice(records, _BLOCK_CELLS // width + 1)):
+        lines += [line for line, _ in block]
+        rows = [
+            row if len(row) == width else _fit(path, header, (line, row), delimiter) for line, row in block
+        ]
+        blocks.append(pd.DataFrame(rows, dtype=TEXT))
+    return pd.concat(blocks, ignore_index=True), lines
+
+
+def _fit(path: Path, header: _Record, record: _Record, delimiter: str) -> list[str]:
+    """Pad or trim a row that differs from the header only by separators that hold nothing."""
+    (header_line, names), (line, row) = header, record
+    surplus = row[len(names) :] if len(row) > len(names) else names[len(row) :]
+    if not "".join(row).strip(" \t\x00\x1a\xa0"):
+        return [""] * len(names)
+    if not "".join(surplus).strip():
+        return (row + [""] * len(names))[: len(names)]
+    fix = (
+        f"put quotes around any cell that holds {delimiter!r}"
+        if len(row) > len(names)
+        else f"keep the {delimiter!r} of every empty cell, also at the end of the line"
+    )
+    raise FileError(
+        f"{path}, line {line} has {counted(len(row), 'cell')}, but the header in line {header_line} "
+        f"has {len(names)}; {fix}"
+    )

@@ -1,0 +1,146 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5 and $1,234.50.
+
+Only the spelling is undone here. A column in which every cell is a number becomes floats; any other stays
+text, with its numbers respelled, and the server decides what it is.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from querypick.files.cells import as_text, is_stored_number
+from querypick.files.errors import FileError, quoted
+from querypick.files.options import DecimalMark
+from querypick.files.table import Table
+
+
+def _numeral(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{2,3}})*{thousands}[0-9]{{3}})"
+    return rf"[-+]?(?:{whole}(?:{decimal}[0-9]*)?|{decimal}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+_WITH_POINT = _numeral(r"\.", "[, ']")
+_WITH_COMMA = _numeral(",", "[. ']")
+_DIGITS_AND_MARKS = r"[-+]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?"
+# Leading zeros, and more digits than a float holds, mark a code.
+_CODE = r"0[0-9]+|[0-9]{16,}"
+_CURRENCY = "[$€£¥₹]"
+_UNIT = rf"^([-+]?){_CURRENCY} ?|(?: ?(?:%|{_CURRENCY})| [A-Za-zµ°/]{{1,4}})$"
+_ASCII = str.maketrans("\u2212\u2019" + "".join(map(chr, range(0xFF10, 0xFF1A))), "-'0123456789")
+
+
+@dataclass(frozen=True)
+class _Numerals:
+    """A column of mostly numbers, and which cells can be read with each decimal mark."""
+
+    name: str
+    text: pd.Series
+    bare: pd.Series
+    stored: pd.Series
+    point: pd.Series
+    comma: pd.Series
+
+    def proof(self) -> dict[DecimalMark, int]:
+        """For each mark, the first row that can be read with no other."""
+        only: dict[DecimalMark, pd.Series] = {
+            "point": self.point & ~self.comma,
+            "comma": self.comma & ~self.point,
+        }
+        return {mark: int(rows.idxmax()) for mark, rows in only.items() if rows.any()}
+
+    def doubtful(self) -> pd.Series:
+        """Cells such as 1.234, whose value depends on the mark."""
+        return self.bare[self.point & self.comma & self.bare.str.contains("[.,]")]
+
+    def read(self, mark: DecimalMark) -> pd.Series:
+        respelled = self.bare.str.replace("[, ']" if mark == "point" else "[. ']", "", regex=True)
+        written = self.point if mark == "point" else self.comma
+        text = self.text.mask(written, respelled.str.replace(",", "."))
+        if not (written | self.stored | (text == "")).all() or text.str.fullmatch(_CODE).any():
+            return text
+        numbers = text.mask(text == "", "nan").to_numpy(object).astype(np.float64)
+        return pd.Series(numbers, index=text.index)
+
+
+def read_columns(
+    table: Table, cells: pd.DataFrame, verbatim: Collection[str], decimal: DecimalMark | None
+) -> pd.DataFrame:
+    """`cells` as columns of floats or of text, with missing values. `verbatim` columns stay text."""
+    columns, numerals = {}, []
+    for name, column in cells.items():
+        if name not in verbatim and _fits_floats(column):
+            columns[name] = column.to_numpy(np.float64, na_value=np.nan)
+            continue
+        columns[name] = _fold_booleans(as_text(column))
+        if name not in verbatim and (found := _find_numerals(name, column, columns[name])):
+            numerals.append(found)
+    proven = {mark for column in numerals for mark in column.proof()}
+    for column in numerals:
+        columns[column.name] = column.read(decimal or _settle(table, column, proven))
+    return pd.DataFrame({name: _with_missing(column) for name, column in columns.items()}, index=cells.index)
+
+
+def _fits_floats(column: pd.Series) -> bool:
+    if pd.api.types.is_integer_dtype(column.dtype):
+        return not (column.abs() >= 10**15).any()
+    return bool(pd.api.types.is_float_dtype(column.dtype))
+
+
+def _fold_booleans(text: pd.Series) -> pd.Series:
+    return text.str.lower() if text.str.fullmatch("(?:true|false|)", case=False).all() else text
+
+
+def _with_missing(column: pd.Series) -> pd.Series:
+    return column.mask(column == "") if isinstance(column.dtype, pd.StringDtype) else column
+
+
+def _find_numerals(name: str, column: pd.Series, text: pd.Series) -> _Numerals | None:
+    filled = text != ""
+    if 2 * text.str.contains(r"[0-9]").sum() < filled.sum() or not filled.any():
+        return None
+    stored = column.map(is_stored_number) if column.dtype == object else pd.Series(False, index=text.index)
+    bare = text.str.translate(_ASCII) if text.str.contains("[^ -~]").any() else text
+    written = bare.str.fullmatch(_DIGITS_AND_MARKS) & ~stored
+    if not (written | stored).any():
+        bare = _without_unit(bare)
+        written = bare.str.fullmatch(_DIGITS_AND_MARKS)
+    point, comma = (written & bare.str.fullmatch(pattern) for pattern in (_WITH_POINT, _WITH_COMMA))
+    # Dates, versions and lists of numbers have digits and marks too, but fit neither pattern.
+    if (
+        2 * (point | comma | stored).sum() < filled.sum()
+        or 10 * (written & ~point & ~comma).sum() > filled.sum()
+    ):
+        return None
+    return _Numerals(name, text, bare, stored, point, comma)
+
+
+def _without_unit(text: pd.Series) -> pd.Series:
+    """Strip a currency, percent sign or unit, if all the cells that have digits carry the same one."""
+    units = text[text.str.contains("[0-9]")].str.replace(r"[-+0-9.,' ]", "", regex=True)
+    return text.str.replace(_UNIT, r"\1", regex=True) if units.nunique() == 1 else text
+
+
+def _settle(table: Table, column: _Numerals, proven_in_file: set[DecimalMark]) -> DecimalMark:
+    """The column's decimal mark: by its own cells, else by the other columns, else by the separator."""
+    proof = column.proof()
+    if len(proof) == 2:
+        point, comma = (f"{quoted(column.text[row])} in {table.place(row)}" for row in proof.values())
+        raise FileError(
+            f"{table.path}: column {quoted(column.name)} has both {point} and {comma}; write its numbers "
+            f"with one decimal mark, or pass --type {quoted(column.name + '=category')}"
+        )
+    if proof:
+        return next(iter(proof))
+    doubtful = column.doubtful()
+    if doubtful.empty or (table.delimiter == "," and not doubtful.str.contains(",").any()):
+        return "point"
+    if len(proven_in_file) == 1:
+        return next(iter(proven_in_file))
+    value = doubtful.iloc[0]
+    raise FileError(
+        f"{table.where(doubtful.index[0])}, column {quoted(column.name)}: {value} could be "
+        f"{value.replace('.', '').replace(',', '')} or a number with three decimals; "
+        "pass --decimal point or --decimal comma"
+    )
