@@ -199,7 +199,7 @@ def _read_column(column: Column, field: str) -> NDArray[Any]:
         return np.fromiter(cells, np.float64 if kind == "numbers" else object, len(cells))
     if len(cells) % _PACKED[kind].itemsize:
         raise ValueError(
-            f"{field}: column {column.name[:60]!r} has {len(cells)} bytes, not a whole number of {kind} values"
+            f"{field}: column {column.name[:60]!r} has {len(cells)} bytes, which ends within a {kind}"
         )
     return np.frombuffer(cells, _PACKED[kind])
 

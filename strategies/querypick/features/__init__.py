@@ -1,0 +1,25 @@
+"""Tables and texts, turned into the feature matrices that strategies work on.
+
+    cells -> reading -> encoding -> one float32 matrix
+
+Labeled and unlabeled rows are read as one table, and every statistic is taken over sorted values. So a row's
+features depend neither on which rows are labeled nor on the order of rows or columns, down to the last bit.
+"""
+
+from querypick.features.embeddings import Embedder, EmbedderError, load_embedder
+from querypick.features.limits import check_width, estimate_bytes, estimate_width
+from querypick.features.pipeline import Featurized, featurize
+from querypick.features.reading import COLUMN_TYPES, ColumnReading
+
+__all__ = [
+    "COLUMN_TYPES",
+    "ColumnReading",
+    "Embedder",
+    "EmbedderError",
+    "Featurized",
+    "check_width",
+    "estimate_bytes",
+    "estimate_width",
+    "featurize",
+    "load_embedder",
+]

@@ -1,0 +1,138 @@
+"""Encode the columns once they are read, and weigh them against each other in one matrix."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from querypick.features import limits
+from querypick.features.cells import MISSING, Floats, Strings, quote
+from querypick.features.embeddings import Embedder
+from querypick.features.encoding import Block, encode_category, encode_date, mark_missing, standardise
+from querypick.features.reading import Parsed
+from querypick.features.tfidf import tfidf_vectors
+from querypick.strategies import InvalidInput, Run
+from querypick.strategies.scaling import shares_one_unit
+
+_CELLS_AT_ONCE = 2**22
+_WIDEST_SPREAD = 1e15  # squared distances must fit in float32
+
+
+class Assembly:
+    """One table's features: its numbers first, then its other columns, then its texts."""
+
+    def __init__(self, columns: Mapping[str, Parsed], rows: int, embedder: Embedder | None, run: Run) -> None:
+        self.warnings: list[str] = []
+        self._rows, self._embedder, self._run = rows, embedder, run
+        self._notes = {name: [column.reason] for name, column in columns.items()}
+        self._numbers: dict[str, Floats] = {}
+        self._blocks: list[Block] = []
+        self._texts: list[Block] = []
+        kinds = [column.type for column in columns.values()]
+        self._levels = limits.levels_per_category(kinds.count("category"))
+        self._dimensions = limits.dimensions_per_text(kinds.count("text"))
+        for name, column in columns.items():
+            run.check()
+            if column.texts is not None:
+                self._add_texts(name, column.texts)
+            elif column.values is not None:
+                self._add_values(name, column.type, column.values)
+
+    def note(self, name: str) -> str:
+        return "; ".join(self._notes[name])
+
+    def build(self, scaling: str) -> tuple[NDArray[np.float32], Literal["standard", "none"]]:
+        """The matrix, and the scaling that its numbers got."""
+        count = len(self._numbers)
+        width = count + sum(block.width for block in self._blocks + self._texts)
+        if not width:
+            self.warnings.append(
+                "no column can act as a feature (all are identifiers, constant or empty), so all rows look "
+                "alike; set a column's type to use it anyway"
+            )
+            return np.zeros((self._rows, 1), np.float32), "none"
+        features = np.empty((self._rows, width), np.float32)
+        spreads = self._write_numbers(features[:, :count])
+        if scaling == "auto":
+            standard = bool(spreads.any()) and not shares_one_unit(spreads)
+        else:
+            standard = scaling == "standard"
+        if standard:
+            spreads = np.sign(spreads)
+        elif spreads.any():
+            spreads = self._kept_spreads(spreads, as_given=scaling == "none")
+            features[:, :count] *= spreads.astype(np.float32)
+        self._write_blocks(features[:, count:], float(np.square(spreads).sum()))
+        return features, "standard" if standard else "none"
+
+    def _add_values(self, name: str, kind: str, values: Floats) -> None:
+        if kind == "number":
+            self._numbers[name] = values
+        else:
+            block, note = encode_category(values, self._levels) if kind == "category" else encode_date(values)
+            self._blocks.append(block)
+            self._notes[name].append(note)
+        if missing := int(np.isnan(values).sum()):
+            treatment = "as a level of their own" if kind == "category" else "given the median and marked"
+            self._notes[name].append(f"{missing:,} missing, {treatment}")
+            self._blocks += [] if kind == "category" else mark_missing(values)
+
+    def _add_texts(self, name: str, cells: Strings) -> None:
+        if not cells.values:
+            self._notes[name].append("empty")
+            return
+        texts = [text[: limits.TEXT_CHARACTERS_READ] for text in cells.values]
+        if self._embedder:
+            vectors = self._embedder.embed(texts, self._run)
+        else:
+            vectors = tfidf_vectors(texts, self._dimensions, self._run)
+        method = f"embedded with {self._embedder.name}" if self._embedder else "TF-IDF of character n-grams"
+        self._notes[name].append(f"{method}, {vectors.shape[1]} dimensions")
+        if cut := int(cells.counts[[len(text) > limits.TEXT_CHARACTERS_READ for text in cells.values]].sum()):
+            self._notes[name].append(f"{cut:,} cut to {limits.TEXT_CHARACTERS_READ:,} characters")
+        if cells.filled < self._rows:
+            # At the origin, an empty text would be near every other and look like the most typical one.
+            vectors = np.pad(vectors, (0, 1))
+            vectors[MISSING, -1] = 1
+            self._notes[name].append(f"{self._rows - cells.filled:,} empty")
+        self._texts.append(Block(vectors, cells.codes))
+
+    def _write_numbers(self, out: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Write the numbers standardised, and return the standard deviations that they had."""
+        columns, step = list(self._numbers.values()), max(1, _CELLS_AT_ONCE // self._rows)
+        spreads = np.empty(len(columns))
+        for start in range(0, len(columns), step):
+            self._run.check()
+            some = slice(start, start + step)
+            out[:, some], spreads[some] = standardise(columns[some])
+        return spreads
+
+    def _kept_spreads(self, spreads: NDArray[np.float64], as_given: bool) -> NDArray[np.float64]:
+        """Spreads in proportion to the numbers' own, with a mean variance of 1 where their unit is no use."""
+        widest = float(spreads.max())
+        if as_given and widest > _WIDEST_SPREAD:
+            name = list(self._numbers)[int(spreads.argmax())]
+            raise InvalidInput("scaling", f'column {quote(name)} is too large to leave unscaled; use "auto"')
+        if as_given or (
+            not self._blocks and not self._texts and 1 / _WIDEST_SPREAD < widest < _WIDEST_SPREAD
+        ):
+            return spreads
+        relative = spreads / widest
+        return relative / float(np.sqrt(np.square(relative).mean()))
+
+    def _write_blocks(self, out: NDArray[np.float32], number_variance: float) -> None:
+        """All texts together get as much variance as all other columns together."""
+        others = number_variance + sum(block.variance() for block in self._blocks) if self._texts else 0.0
+        weights = [1.0] * len(self._blocks)
+        for block in self._texts:
+            variance = block.variance()
+            weights.append(((others or 1.0) / len(self._texts) / variance) ** 0.5 if variance > 1e-6 else 1.0)
+        start = 0
+        for block, weight in zip(self._blocks + self._texts, weights, strict=True):
+            step = max(1, _CELLS_AT_ONCE // block.width)
+            for first in range(0, self._rows, step):
+                self._run.check()
+                rows = slice(first, first + step)
+                out[rows, start : start + block.width] = block.table[block.codes[rows]] * weight
+            start += block.width

@@ -1,0 +1,151 @@
+"""One column's cells over unlabeled and labeled rows together, in a form that forgets the dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from querypick.features.limits import MAX_CELL_CHARACTERS
+from querypick.strategies import InvalidInput, LimitExceeded, Run
+
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+MISSING = -1
+_MISSING_MARKS = frozenset(
+    [
+        "",
+        "?",
+        "-",
+        "--",
+        "\N{EN DASH}",
+        "\N{EM DASH}",
+        "na",
+        "n/a",
+        "n.a.",
+        "#n/a",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "none",
+    ]
+)
+_LONGEST_MARK = max(map(len, _MISSING_MARKS))
+_EXACT_INTEGERS = 2**53
+_VALUES_PER_CHECK = 50_000
+
+
+def quote(text: object) -> str:
+    """A name or cell as it appears in a message: on one line, and short."""
+    text = str(text)
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a column came from, for messages. Unlabeled rows come first."""
+
+    name: str
+    unlabeled_rows: int
+
+    def error(self, row: int, problem: str) -> InvalidInput:
+        field, place = self.locate(row)
+        return InvalidInput(field, f"{place}: {problem}")
+
+    def locate(self, row: int) -> tuple[str, str]:
+        labeled = row >= self.unlabeled_rows
+        row -= self.unlabeled_rows if labeled else 0
+        return "labeled" if labeled else "unlabeled", f"row {row}, column {quote(self.name)}"
+
+
+@dataclass(frozen=True)
+class Strings:
+    """A column as its sorted distinct values, and each row's position among them or MISSING."""
+
+    values: list[str]
+    codes: NDArray[np.int32]
+    counts: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Strings:
+        trimmed = {cell: cell.strip() for cell in set(cells)}
+        values = sorted({value for value in trimmed.values() if not _is_missing(value)})
+        position = {value: code for code, value in enumerate(values)}
+        codes = np.fromiter((position.get(trimmed[cell], MISSING) for cell in cells), np.int32, len(cells))
+        return cls(values, codes, np.bincount(codes[codes != MISSING], minlength=len(values)))
+
+    @property
+    def filled(self) -> int:
+        return int(self.counts.sum())
+
+    def parse(self, parser: Callable[[str], Any], run: Run) -> NDArray[np.float64]:
+        """What `parser` makes of each distinct value."""
+        parsed: list[Any] = []
+        for start in range(0, len(self.values), _VALUES_PER_CHECK):
+            run.check()
+            parsed += map(parser, self.values[start : start + _VALUES_PER_CHECK])
+        return np.array(parsed, np.float64)
+
+    def spread(self, per_value: NDArray[np.float64]) -> NDArray[np.float64]:
+        """One number a row from one number a value, with NaN for missing cells."""
+        return np.append(per_value, np.nan)[self.codes]
+
+    def first(self, chosen: Mask) -> tuple[int, str]:
+        """The first row that holds one of the chosen values, and that value, quoted."""
+        row = int(np.argmax(np.append(chosen, False)[self.codes]))
+        return row, quote(self.values[self.codes[row]])
+
+
+def gather(parts: Sequence[pd.Series], origin: Origin) -> Floats | Strings:
+    """Join a column's unlabeled and labeled cells: as floats if all are numbers, otherwise as strings."""
+    parts = [part.dt.total_seconds() if part.dtype.kind == "m" else part for part in parts]
+    if all(map(_fits_floats, parts)):
+        narrow = all(part.dtype == np.float32 for part in parts)
+        dtype = np.float32 if narrow else np.float64
+        return np.concatenate([part.to_numpy(dtype, na_value=np.nan) for part in parts])
+    cells: list[str] = []
+    for part in parts:
+        for cell, missing in zip(part.tolist(), part.isna().tolist(), strict=True):
+            cells.append("" if missing else _as_string(cell, len(cells), origin))
+    return Strings.of(cells)
+
+
+def spell_numbers(numbers: Floats) -> Strings:
+    """Numbers as the strings that a file would hold."""
+    return Strings.of([_spell_float(number) for number in numbers.tolist()])
+
+
+def _is_missing(value: str) -> bool:
+    return len(value) <= _LONGEST_MARK and value.lower() in _MISSING_MARKS
+
+
+def _fits_floats(part: pd.Series) -> bool:
+    if part.dtype.kind in "iu" and part.count():
+        return max(-int(part.min()), int(part.max())) <= _EXACT_INTEGERS
+    return bool(part.dtype.kind == "f")
+
+
+def _spell_float(number: float) -> str:
+    return str(number).removesuffix(".0")
+
+
+def _as_string(cell: object, row: int, origin: Origin) -> str:
+    if isinstance(cell, str):
+        if len(cell) > MAX_CELL_CHARACTERS:
+            field, place = origin.locate(row)
+            problem = f"has {len(cell):,} characters and the limit is {MAX_CELL_CHARACTERS:,}"
+            raise LimitExceeded("text_length", f"{field} {place} {problem}")
+        return cell
+    if isinstance(cell, bytes) or pd.api.types.is_list_like(cell):
+        kind = type(cell).__name__
+        raise origin.error(row, f"a cell must be a number, a string, a bool or a date, not {kind}")
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    return _spell_float(cell) if isinstance(cell, float) else str(cell)

@@ -1,0 +1,78 @@
+"""Signs that a column names its rows instead of describing them."""
+
+import re
+from collections.abc import Sequence
+
+from querypick.features.cells import Floats
+
+# Matched against a column's name as lower-case words with single spaces.
+_CODE_NAME = re.compile(
+    r"(.* )?(id|uuid|guid|pk|sku|ssn|isbn|zip|zipcode|postcode|(zip|post|postal) code|phone)|id .*"
+    r"|(user|customer|client|row|order|item|product|record|patient|session)id"
+)
+_SERIAL_NAME = re.compile(
+    r"|index|idx|row|rowname|line|unnamed \d+|level 0|index level \d+"
+    r"|(?!.* of )(.* )?(no|nr|num|number|key|ref|code|serial)"
+)
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+
+_EXTENSIONS = (
+    "avi|bmp|csv|dcm|docx?|eml|flac|gif|gz|heic|html?|jpe?g|json|m4a|md|mkv|mov|mp[34]|np[yz]|ogg|parquet|pdf"
+    "|png|pptx?|svg|tiff?|txt|wav|web[mp]|xlsx?|xml|zip"
+)
+_ADDRESSES = {
+    "UUIDs": r"\{?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?",
+    "URLs": r"([a-z][a-z0-9+]*://|www\.|data:)\S+",
+    "e-mail addresses": r"[^\s@]+@[^\s@.]+\.[^\s@]+",
+    "file names": rf"(\S+ ){{0,5}}\S+\.({_EXTENSIONS})|(/|[a-z]:\\)\S+",
+}
+_LONGEST_ADDRESS = 500
+_LONGEST_QUANTITY = 15  # digits; a float holds no more
+_SHORTEST_RUN = 10
+_SHORTEST_RUN_WITH_GAPS = 30
+
+
+def named_as_code(name: str) -> bool:
+    """Names such as customer_id or zip: whatever such a column holds, it is no quantity."""
+    return bool(_CODE_NAME.fullmatch(_words(name)))
+
+
+def named_as_serial(name: str) -> bool:
+    """Names such as index or invoice_no, which mark an identifier only where the values do not repeat."""
+    return bool(_SERIAL_NAME.fullmatch(_words(name)))
+
+
+def is_counter(distinct: Floats, filled: int) -> bool:
+    """Whether sorted whole numbers fill their range, without repeats, more tightly than measurements would.
+
+    Thirty measurements within a range of sixty values all differ less than once in a thousand tables.
+    """
+    if len(distinct) < 0.99 * filled:
+        return False
+    span = float(distinct[-1]) - float(distinct[0]) + 1
+    if len(distinct) >= _SHORTEST_RUN_WITH_GAPS:
+        return span <= 2 * len(distinct)
+    return len(distinct) >= _SHORTEST_RUN and span == len(distinct)
+
+
+def are_digit_codes(values: Sequence[str]) -> bool:
+    """Digits that are no quantity: some have leading zeros, or all are longer than any measurement."""
+    if not all(value.isdigit() for value in values):
+        return False
+    padded = any(len(value) > 2 and value[0] == "0" for value in values)
+    return padded or all(len(value) > _LONGEST_QUANTITY for value in values)
+
+
+def kind_of_address(sample: Sequence[str]) -> str | None:
+    """What nearly all the values are, such as "URLs", if they point to something."""
+    for kind, pattern in _ADDRESSES.items():
+        matches = sum(
+            bool(re.fullmatch(pattern, value[:_LONGEST_ADDRESS], re.IGNORECASE)) for value in sample
+        )
+        if matches >= 0.9 * len(sample):
+            return kind
+    return None
+
+
+def _words(name: str) -> str:
+    return " ".join(_NAME_WORD.findall(name[-100:])).lower()

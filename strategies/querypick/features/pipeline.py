@@ -1,0 +1,134 @@
+"""From two data frames to two feature matrices."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from querypick.features.assembly import Assembly
+from querypick.features.cells import Origin, gather, quote
+from querypick.features.embeddings import Embedder
+from querypick.features.limits import MAX_TEXT_COLUMNS, check_width
+from querypick.features.reading import COLUMN_TYPES, ColumnReader, ColumnReading, Parsed
+from querypick.strategies import InvalidInput, LimitExceeded, Run
+from querypick.strategies.run import single_threaded_blas
+
+
+@dataclass(frozen=True)
+class Featurized:
+    """Features that are already scaled: hand them to the engine with `scaling="none"`."""
+
+    unlabeled: NDArray[np.float32]
+    labeled: NDArray[np.float32] | None
+    columns: list[ColumnReading]
+    scaling: Literal["standard", "none"]
+    warnings: list[str]
+
+
+def featurize(
+    unlabeled: pd.DataFrame,
+    labeled: pd.DataFrame | None = None,
+    *,
+    overrides: Mapping[str, str] | None = None,
+    embedder: Embedder | None = None,
+    scaling: str = "auto",
+    run: Run | None = None,
+) -> Featurized:
+    """Read, impute, encode and scale a table.
+
+    `overrides` maps column names to types. `scaling` applies to the number columns. Texts go through
+    `embedder` if there is one, and TF-IDF otherwise.
+    """
+    run, overrides = run or Run(), overrides or {}
+    if scaling not in ("auto", "standard", "none"):
+        raise InvalidInput("scaling", f"must be auto, standard or none, not {quote(scaling)}")
+    if not len(unlabeled):
+        raise InvalidInput("unlabeled", "the table has no rows")
+    columns = _pair_columns(unlabeled, labeled)
+    _check_overrides(overrides, columns)
+    parsed = _read_columns(columns, overrides, run)
+    rows = len(unlabeled) + (0 if labeled is None else len(labeled))
+    with single_threaded_blas():
+        assembly = Assembly(
+            {name: parsed[name] for name in sorted(parsed, key=_natural)}, rows, embedder, run
+        )
+        features, applied = assembly.build(scaling)
+    return Featurized(
+        unlabeled=features[: len(unlabeled)],
+        labeled=None if labeled is None else features[len(unlabeled) :],
+        columns=[ColumnReading(name, column.type, assembly.note(name)) for name, column in parsed.items()],
+        scaling=applied,
+        warnings=assembly.warnings,
+    )
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """An order that ignores the table's own, and keeps pc2 before pc10, as `shares_one_unit` needs."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(6), name), name
+
+
+def _by_name(frame: pd.DataFrame, field: str) -> dict[str, pd.Series]:
+    check_width(frame.shape[1])
+    if not frame.shape[1]:
+        raise InvalidInput(field, "the table has no columns")
+    name, count = Counter(map(str, frame.columns)).most_common(1)[0]
+    if count > 1:
+        raise InvalidInput(field, f"{count} columns are named {quote(name)}; give each its own name")
+    return {str(name): cells for name, cells in frame.items()}
+
+
+def _pair_columns(unlabeled: pd.DataFrame, labeled: pd.DataFrame | None) -> dict[str, list[pd.Series]]:
+    pool = _by_name(unlabeled, "unlabeled")
+    if labeled is None or not len(labeled):
+        return {name: [cells] for name, cells in pool.items()}
+    known = _by_name(labeled, "labeled")
+    differences = [
+        f"{_some(names)} only in {field}"
+        for field, names in (("unlabeled", pool.keys() - known), ("labeled", known.keys() - pool))
+        if names
+    ]
+    if differences:
+        raise InvalidInput("labeled", f"both tables need the same columns; found {' and '.join(differences)}")
+    return {name: [cells, known[name]] for name, cells in pool.items()}
+
+
+def _some(names: set[str]) -> str:
+    return ", ".join(map(quote, sorted(names)[:3])) + (f" ({len(names) - 3} more)" if len(names) > 3 else "")
+
+
+def _check_overrides(overrides: Mapping[str, str], columns: Mapping[str, object]) -> None:
+    for name, kind in overrides.items():
+        if name not in columns:
+            raise InvalidInput("column_types", f"the table has no column {quote(name)}")
+        if kind not in COLUMN_TYPES:
+            choices = ", ".join(COLUMN_TYPES)
+            raise InvalidInput("column_types", f"column {quote(name)}: {quote(kind)} is not one of {choices}")
+
+
+def _read_columns(
+    columns: Mapping[str, list[pd.Series]], overrides: Mapping[str, str], run: Run
+) -> dict[str, Parsed]:
+    alone = sum(overrides.get(name) != "ignored" for name in columns) == 1
+    parsed = {}
+    for done, (name, parts) in enumerate(columns.items(), start=1):
+        run.check()
+        origin = Origin(name, unlabeled_rows=len(parts[0]))
+        reader = ColumnReader(origin, run, any(part.dtype.name == "category" for part in parts), alone)
+        if name not in overrides:
+            parsed[name] = reader.infer(gather(parts, origin))
+        elif overrides[name] == "ignored":
+            parsed[name] = Parsed("ignored", "set by the caller")
+        else:
+            parsed[name] = reader.read_as(gather(parts, origin), overrides[name])
+        if done % 100 == 0 or done == len(columns):
+            run.report("reading columns", done, len(columns))
+    texts = sum(column.type == "text" for column in parsed.values())
+    if texts > MAX_TEXT_COLUMNS:
+        problem = f"{texts:,} columns hold text and the limit is {MAX_TEXT_COLUMNS}; join or ignore some"
+        raise LimitExceeded("text_columns", problem)
+    return parsed

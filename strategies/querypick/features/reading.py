@@ -1,0 +1,222 @@
+"""Decide what a column is, and why."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from querypick.features import dates, identifiers
+from querypick.features.cells import MISSING, Floats, Mask, Origin, Strings, spell_numbers
+from querypick.features.limits import MOST_LEVELS
+from querypick.features.numerals import DECIMAL_COMMA, parse_number
+from querypick.strategies import Run
+
+ColumnType = Literal["number", "category", "text", "date", "ignored"]
+COLUMN_TYPES: tuple[ColumnType, ...] = get_args(ColumnType)
+
+_NEARLY_ALL = 0.9
+_SAMPLE_SIZE = 200
+_SAMPLE_CHARACTERS = 200
+_FEW_LEVELS = 12
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Han are written without spaces: two characters count as a word.
+_UNSPACED_WORD = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How a column was read, for the caller."""
+
+    name: str
+    type: ColumnType
+    note: str
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column once read. Numbers, dates and category ranks are one float a row, NaN where missing."""
+
+    type: ColumnType
+    reason: str
+    values: Floats | None = None
+    texts: Strings | None = None
+
+
+@dataclass(frozen=True)
+class ColumnReader:
+    """Reads one column. `categorical`: the caller's dtype says so. `alone`: the table has no other column."""
+
+    origin: Origin
+    run: Run
+    categorical: bool = False
+    alone: bool = False
+
+    def infer(self, cells: Floats | Strings) -> Parsed:
+        if not isinstance(cells, Strings):
+            return self._infer_from_numbers(cells)
+        if not cells.values:
+            return Parsed("ignored", "empty")
+        if len(cells.values) == 1 and cells.filled == len(cells.codes):
+            return Parsed("ignored", "constant")
+        if not self.categorical and (quantities := self._infer_quantities(cells)):
+            return quantities
+        return self._infer_from_words(cells)
+
+    def read_as(self, cells: Floats | Strings, kind: str) -> Parsed:
+        reason = "set by the caller"
+        if kind == "category":
+            return self._category(cells, reason)
+        if kind == "number" and not isinstance(cells, Strings):
+            return Parsed("number", reason, self._finite(cells))
+        strings = cells if isinstance(cells, Strings) else spell_numbers(cells)
+        if kind == "number":
+            return Parsed("number", reason, self._finite(self._numbers(strings)))
+        if kind == "date":
+            return Parsed("date", reason, self._dates(strings))
+        return Parsed("text", reason, texts=strings)
+
+    def _infer_from_numbers(self, numbers: Floats) -> Parsed:
+        filled = self._finite(numbers)[~np.isnan(numbers)]
+        if not len(filled):
+            return Parsed("ignored", "empty")
+        if len(filled) == len(numbers) and filled.min() == filled.max():
+            return Parsed("ignored", "constant")
+        if self.categorical:
+            return self._codes(numbers, "a categorical column")
+        if (filled == np.rint(filled)).all() and (special := self._infer_from_integers(numbers, filled)):
+            return special
+        return Parsed("number", "every filled cell is a number", numbers)
+
+    def _infer_from_integers(self, numbers: Floats, filled: Floats) -> Parsed | None:
+        if identifiers.named_as_code(self.origin.name):
+            return self._codes(numbers, "named like a code")
+        distinct = np.unique(filled)
+        if dates.may_be_compact_dates(distinct):
+            return Parsed("date", "every filled cell is a date", self._dates(spell_numbers(numbers)))
+        if identifiers.is_counter(distinct, len(filled)):
+            return Parsed("ignored", "an identifier: the numbers count the rows")
+        if identifiers.named_as_serial(self.origin.name) and len(distinct) > _NEARLY_ALL * len(filled):
+            return Parsed("ignored", "an identifier: named like one, and its values hardly repeat")
+        return None
+
+    def _infer_quantities(self, cells: Strings) -> Parsed | None:
+        """Numbers or dates, if that is what the strings spell. A few exceptions are an error."""
+        if identifiers.are_digit_codes(cells.values):
+            return self._codes(cells, "codes made of digits")
+        numbers = cells.parse(parse_number, self.run)
+        is_number = ~np.isnan(numbers)
+        if is_number.all():
+            return self._infer_from_numbers(cells.spread(numbers))
+        if identifiers.named_as_code(self.origin.name):
+            return None
+        readings = cells.parse(dates.parse_date, self.run)
+        is_date = ~np.isnan(readings).all(axis=1)
+        if is_date.all() or _all_but_strays(is_date, cells):
+            return Parsed("date", "every filled cell is a date", self._dates(cells, readings))
+        self._refuse_decimal_commas(cells, is_number)
+        if _all_but_strays(is_number, cells) and not identifiers.named_as_serial(self.origin.name):
+            self._refuse_strays(cells, ~is_number, "number")
+        return None
+
+    def _infer_from_words(self, cells: Strings) -> Parsed:
+        repeats = len(cells.values) <= cells.filled / 2
+        sample = evenly_spaced(cells.values, _SAMPLE_SIZE)
+        if kind := identifiers.kind_of_address(sample):
+            return self._category(cells, f"{kind} that repeat") if repeats else _identifier(kind)
+        if self.alone:
+            return Parsed("text", "the only column", texts=cells)
+        if repeats and len(cells.values) <= MOST_LEVELS:
+            return self._category(cells, "a few values that repeat")
+        if (
+            not identifiers.named_as_code(self.origin.name)
+            and np.mean(list(map(_count_words, sample))) >= 1.5
+        ):
+            return Parsed("text", "varied cells of several words", texts=cells)
+        if len(cells.values) <= _FEW_LEVELS and all(map(str.isalpha, cells.values)):
+            return self._category(cells, "a few single words")
+        return self._codes(cells, "single words or codes")
+
+    def _codes(self, cells: Floats | Strings, reason: str) -> Parsed:
+        category = self._category(cells, reason)
+        assert category.values is not None
+        filled = category.values[~np.isnan(category.values)]
+        if filled.max() >= _NEARLY_ALL * (len(filled) - 1) > 0:
+            return _identifier(f"{reason}, and its values hardly repeat")
+        return category
+
+    def _category(self, cells: Floats | Strings, reason: str) -> Parsed:
+        """Levels are ranked by value where all are numbers, so that 2 and "2" give the same features."""
+        if isinstance(cells, Strings):
+            numbers = cells.parse(parse_number, self.run)
+            if np.isnan(numbers).any() or identifiers.are_digit_codes(cells.values):
+                return Parsed("category", reason, np.where(cells.codes == MISSING, np.nan, cells.codes))
+            cells = cells.spread(numbers)
+        ranks = np.unique(cells, return_inverse=True)[1]
+        return Parsed("category", reason, np.where(np.isnan(cells), np.nan, ranks))
+
+    def _numbers(self, cells: Strings) -> Floats:
+        numbers = cells.parse(parse_number, self.run)
+        self._refuse_strays(cells, np.isnan(numbers), "number")
+        return cells.spread(numbers)
+
+    def _dates(self, cells: Strings, readings: NDArray[np.float64] | None = None) -> Floats:
+        if readings is None:
+            readings = cells.parse(dates.parse_date, self.run).reshape(-1, 2)
+        self._refuse_strays(cells, np.isnan(readings).all(axis=1), "date")
+        return cells.spread(dates.settle_order(readings, cells, self.origin))
+
+    def _finite(self, numbers: Floats) -> Floats:
+        if (infinite := np.isinf(numbers)).any():
+            raise self.origin.error(
+                int(infinite.argmax()), "the value is infinite; correct or empty the cell"
+            )
+        return numbers
+
+    def _refuse_strays(self, cells: Strings, strays: Mask, kind: ColumnType) -> None:
+        if strays.any():
+            row, value = cells.first(strays)
+            others = int(cells.counts[strays].sum()) - 1
+            also = (
+                f" (nor {'is 1 more cell' if others == 1 else f'are {others} more cells'})" if others else ""
+            )
+            fix = "correct or empty the cell, or set the column's type to category, text or ignored"
+            raise self.origin.error(row, f"{value} is not a {kind}{also}; {fix}")
+
+    def _refuse_decimal_commas(self, cells: Strings, is_number: Mask) -> None:
+        commas = cells.parse(lambda value: bool(DECIMAL_COMMA.fullmatch(value)), self.run) > 0
+        if len(cells.values) > _FEW_LEVELS and (commas | is_number).all():
+            row, value = cells.first(~is_number)
+            fix = "write a decimal point, or set the column's type to category"
+            raise self.origin.error(row, f"{value} seems to have a decimal comma; {fix}")
+
+
+def evenly_spaced(values: Sequence[str], count: int) -> Sequence[str]:
+    """At most `count` of the values. They are sorted, so the sample does not depend on the order of rows."""
+    if len(values) <= count:
+        return values
+    return [values[position * len(values) // count] for position in range(count)]
+
+
+def _identifier(reason: str) -> Parsed:
+    return Parsed("ignored", f"an identifier: {reason}")
+
+
+def _all_but_strays(fits: Mask, cells: Strings) -> bool:
+    """Whether the values that do not fit are slips, and not levels of a category such as 1, 2, 3, 4+."""
+    stray_rows = cells.counts[~fits]
+    share = stray_rows.sum() / cells.filled
+    if len(cells.values) <= _FEW_LEVELS:
+        return bool(stray_rows.max() <= 2 and share <= 0.25 and fits.sum() > len(stray_rows))
+    return bool(share <= 0.05 or (share <= 0.5 and fits.sum() >= 10 * len(stray_rows)))
+
+
+def _count_words(value: str) -> int:
+    """Words without digits, so that "Order 1042" has one."""
+    value = value[:_SAMPLE_CHARACTERS]
+    spaced = sum(any(map(str.isalpha, word)) and not _DIGIT.search(word) for word in value.split())
+    return max(spaced, len(_UNSPACED_WORD.findall(value)))

@@ -1,0 +1,222 @@
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from querypick.features import featurize
+from querypick.strategies import InvalidInput
+
+ROWS = 120
+RNG = np.random.default_rng(0)
+OTHER = RNG.normal(size=ROWS)
+DAYS = pd.Timestamp("2019-01-01") + pd.to_timedelta(RNG.integers(0, 2000, ROWS), "D")
+MOMENTS = DAYS + pd.to_timedelta(RNG.integers(0, 1440, ROWS), "min")
+
+
+def read(cells, name="x", **options):
+    return featurize(pd.DataFrame({name: list(cells), "other": OTHER[: len(cells)]}), **options)
+
+
+def each(pattern):
+    return [pattern.format(row) for row in range(ROWS)]
+
+
+def cycle(*values):
+    return [values[row % len(values)] for row in range(ROWS)]
+
+
+def distinct(low, high):
+    return np.random.default_rng(1).choice(np.arange(low, high), ROWS, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", range(ROWS)),
+        ("x", distinct(5000, 5000 + ROWS)),
+        ("x", distinct(0, 200)),
+        ("x", each("{}")),
+        ("x", each("{:06}")),
+        ("x", each("4000123412340{:03}")),
+        ("x", [2**60 + 977 * row for row in range(ROWS)]),
+        ("x", each("INV-{}")),
+        ("x", each("Order {}")),
+        ("x", [str(uuid.UUID(int=row * 7**40)) for row in range(ROWS)]),
+        ("x", each("https://example.com/cats/{}?size=large")),
+        ("x", each("person{}@example.com")),
+        ("x", each("my holiday photo {}.JPG")),
+        ("customerID", distinct(0, 10**6)),
+        ("Invoice No.", distinct(0, 10**6)),
+        ("Unnamed: 0", distinct(0, 10**6)),
+        ("id", [*range(ROWS - 1), "7b"]),
+        ("x", cycle(3.5)),
+        ("x", cycle("same")),
+        ("x", cycle(None, "", " ", "N/A")),
+    ],
+)
+def test_identifiers_and_blank_columns_change_nothing(name, cells):
+    result = read(cells, name)
+    assert result.columns[0].type == "ignored"
+    np.testing.assert_array_equal(result.unlabeled, featurize(pd.DataFrame({"other": OTHER})).unlabeled)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("income", distinct(20_000, 90_000), "number"),
+        ("income", np.sort(distinct(300, 900)), "number"),
+        ("paid", distinct(0, 10**6), "number"),
+        ("lines_of_code", distinct(0, 10**6), "number"),
+        ("air_quality_index", distinct(0, 500), "number"),
+        ("atomic_number", cycle(1, 6, 8, 26), "number"),
+        ("age", [31, 32, 33, 34, 35], "number"),
+        ("x", np.linspace(0, 1, ROWS), "number"),
+        ("x", cycle("1", "2.5", "NA", "?", "n/a", "-", " 4 "), "number"),
+        ("store_id", cycle(11, 12, 907), "category"),
+        ("x", cycle("02134", "10001", "94110"), "category"),
+        ("x", cycle("1", "2", "3", "4+"), "category"),
+        ("x", cycle("0-2", "3-5", "10-14"), "category"),
+        ("x", cycle("1.2.10", "1.3.11", "2.1.12"), "category"),
+        ("x", cycle("yes", None), "category"),
+        ("city", ["Oslo", "Lima", "Pune"], "category"),
+        ("x", cycle(True, False), "category"),
+        ("x", cycle("no checking account at all", "less than 200 in savings"), "category"),
+        ("x", cycle("https://a.example", "https://b.example"), "category"),
+        ("x", each("my card {} has not arrived"), "text"),
+        ("x", each("see https://example.com/{} for the details"), "text"),
+        ("x", each("我的银行卡还没有到{}"), "text"),
+        ("x", each("บัตรของฉันยังไม่มา{}"), "text"),
+        ("x", each("मेरा कार्ड नहीं आया {}"), "text"),
+        ("x", DAYS, "date"),
+    ],
+)
+def test_columns_are_read_as_a_person_would(name, cells, kind):
+    result = read(cells, name)
+    assert result.columns[0].type == kind
+    assert result.unlabeled.shape[1] > 1
+    assert np.isfinite(result.unlabeled).all()
+
+
+@pytest.mark.parametrize(
+    ("spelled", "numbers"),
+    [
+        (["1e3", "+2.", "-.5", "null"], [1000, 2, -0.5, None]),
+        (["1,250.50", "$12", "-$3", "7 €"], [1250.5, 12, -3, 7]),
+        (["4.1%", "50 %", "\N{MINUS SIGN}7%"], [0.041, 0.5, -0.07]),
+        (["1:30", "00:00:05", "12:00"], [5400, 5, 43200]),
+    ],
+)
+def test_spelled_numbers_equal_real_ones(spelled, numbers):
+    np.testing.assert_array_equal(
+        read(spelled, scaling="none").unlabeled, read(numbers, scaling="none").unlabeled
+    )
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%d.%m.%y",
+        "%m-%d-%y",
+        "%d %B %Y",
+        "%b %d, %Y",
+        "%d-%b-%y",
+        "%A, %B %d, %Y",
+        "%Y%m%d",
+        "%Y年%m月%d日",
+    ],
+)
+def test_dates_give_the_same_features_however_spelled(spelling):
+    np.testing.assert_array_equal(read(DAYS.strftime(spelling)).unlabeled, read(DAYS).unlabeled)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        MOMENTS.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        MOMENTS.strftime("%m/%d/%Y %I:%M %p"),
+        MOMENTS.strftime("%a, %d %b %Y %H:%M:%S GMT"),
+        MOMENTS.tz_localize("UTC").tz_convert("America/St_Johns"),
+        MOMENTS.tz_localize("UTC").tz_convert("Asia/Kolkata").strftime("%d/%m/%Y %H:%M %z"),
+    ],
+)
+def test_times_give_the_same_features_in_any_zone(spelled):
+    result = read(spelled)
+    assert "time of day" in result.columns[0].note
+    np.testing.assert_array_equal(result.unlabeled, read(MOMENTS).unlabeled)
+
+
+def test_a_labeled_row_can_settle_the_order_of_day_and_month():
+    spelled = featurize(
+        pd.DataFrame({"d": ["03/04/2024", "05/04/2024"]}), pd.DataFrame({"d": ["13/04/2024"]})
+    )
+    iso = featurize(pd.DataFrame({"d": ["2024-04-03", "2024-04-05"]}), pd.DataFrame({"d": ["2024-04-13"]}))
+    np.testing.assert_array_equal(spelled.unlabeled, iso.unlabeled)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "three", "4"], "row 2, column 'x': 'three' is not a number; correct or empty the cell"),
+        (
+            [*OTHER[:90], *["unknown"] * 30],
+            r"row 90, column 'x': 'unknown' is not a number \(nor are 29 more",
+        ),
+        ([*cycle(1, 2, 3)[:50], "two"], "row 50, column 'x': 'two' is not a number"),
+        ([f"{n},5" for n in range(20)], "row 0, column 'x': '0,5' seems to have a decimal comma"),
+        ([*DAYS[:30], "soon"], "row 30, column 'x': 'soon' is not a date"),
+        ([*DAYS[:30], "2023-02-30"], "row 30, column 'x': '2023-02-30' is not a date"),
+        (["01/01/2024", "03/04/2024"], "row 1, column 'x': '03/04/2024' could be day/month .* YYYY-MM-DD"),
+        (["13/01/2024", "01/14/2024", "15/01/2024"], "row 1, column 'x': '01/14/2024' and '13/01/2024' put"),
+        ([1.0, -np.inf], "row 1, column 'x': the value is infinite"),
+        (["1", "2", "1e999"], "row 2, column 'x': the value is infinite"),
+        (["a", {"b": 1}], "row 1, column 'x': .* not dict"),
+    ],
+)
+def test_doubtful_cells_are_named(cells, message):
+    with pytest.raises(InvalidInput, match=f"^unlabeled: {message}"):
+        read(cells)
+
+
+def test_a_labeled_row_is_counted_within_its_own_table():
+    with pytest.raises(InvalidInput, match=r"^labeled: row 1, column 'x': 'oops'"):
+        featurize(pd.DataFrame({"x": OTHER}), pd.DataFrame({"x": [1.5, "oops"]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "width"),
+    [
+        (range(ROWS), "number", 1),
+        (each("{:06}"), "number", 1),
+        (cycle(1, 2, 3), "category", 3),
+        (["1", "2", "three", "4"], "category", 4),
+        (cycle("red", "green"), "text", 2),
+        (cycle(12, 345), "text", 2),
+        (cycle(20240101, 20240103), "date", 1),
+        ([[1], [2]], "ignored", 0),
+    ],
+)
+def test_the_caller_can_set_a_type(cells, kind, width):
+    result = read(cells, overrides={"x": kind})
+    assert result.columns[0].type == kind
+    assert result.columns[0].note.startswith("set by the caller")
+    assert result.unlabeled.shape[1] == 1 + width
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"y": "number"}, "column_types: the table has no column 'y'"),
+        ({"x": "float"}, "column_types: column 'x': 'float' is not one of number, category"),
+        ({"x": "number"}, "unlabeled: row 0, column 'x': 'a' is not a number"),
+        ({"x": "date"}, "unlabeled: row 0, column 'x': 'a' is not a date"),
+    ],
+)
+def test_an_override_that_cannot_hold_is_refused(overrides, message):
+    with pytest.raises(InvalidInput, match=message):
+        read(["a", "b"], overrides=overrides)
