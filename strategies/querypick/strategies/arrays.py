@@ -1,0 +1,13 @@
+"""Names for the kinds of array that the mathematics passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Hashes: TypeAlias = NDArray[np.uint64]
+# A dense array or a scipy CSR array. scipy ships no types, so a union would be Any all the same.
+Matrix: TypeAlias = Any

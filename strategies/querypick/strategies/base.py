@@ -1,0 +1,59 @@
+"""What a strategy is, and what it returns."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from querypick.strategies.arrays import Floats, Indices, Mask
+from querypick.strategies.pool import Pool
+from querypick.strategies.run import Run
+
+
+@dataclass(frozen=True)
+class Masses:
+    """Belief masses, a row for each sample. A row's three parts sum to 1."""
+
+    classes: Floats
+    empty: Floats
+    ignorance: Floats
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A strategy's answer. The `pool_` fields are due when `pool.score_all` is set."""
+
+    indices: Indices
+    scores: Floats
+    pool_scores: Floats | None = None
+    masses: Masses | None = None
+    pool_masses: Masses | None = None
+    pool_outliers: Mask | None = None
+    exact: bool = True
+    # The values taken for parameters that were left to follow the data.
+    resolved: Mapping[str, object] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    distance_before: float | None = None
+    distance_after: float | None = None
+
+
+class Strategy(BaseModel):
+    """A way to choose rows. Its fields are its parameters."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    needs_features: ClassVar[bool] = True
+    needs_model: ClassVar[bool] = True
+    gives_masses: ClassVar[bool] = False
+
+    def can_run(self, pool: Pool) -> bool:
+        """Whether the pool has the model or labels that this needs. If not, `auto` stands in."""
+        return pool.has_model or not self.needs_model
+
+    @abstractmethod
+    def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
+        """Chooses exactly `batch_size` of `pool.candidates`, best first. There are always enough."""

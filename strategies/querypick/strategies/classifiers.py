@@ -1,0 +1,153 @@
+"""The classifiers that stand in when the caller sends no probabilities.
+
+The linear ones are fitted with scipy's L-BFGS directly: scikit-learn's fits cannot be cancelled, and its
+Platt scaling needs more labels for each class than a first round has.
+"""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, softmax
+
+from querypick.strategies.arrays import Floats, Indices, Matrix
+from querypick.strategies.numerics.blocks import map_rows, row_width, spans
+from querypick.strategies.run import Run
+
+ClassifierName: TypeAlias = Literal["logistic", "svm", "forest"]
+Predictor: TypeAlias = Callable[[Matrix], Floats]
+# Takes decision values and one-hot truth; gives the summed loss and its slope in each value.
+Loss: TypeAlias = Callable[[Floats, Floats], tuple[float, Floats]]
+
+MAX_ITERATIONS = 200
+TREES = 100
+TREE_ROWS = 10_000  # bounds the time and memory of one tree
+TREE_LEAVES = 1024
+
+
+class Classifier:
+    """A fitted model. Its columns follow the caller's classes, with 0 for those not yet labeled."""
+
+    def __init__(
+        self, name: ClassifierName, features: Matrix, labels: Indices, class_count: int, run: Run
+    ) -> None:
+        self._seen, codes = np.unique(labels, return_inverse=True)
+        self._class_count = class_count
+        self._run = run
+        self._predict = _FITS[name](features, codes, run)
+
+    def probabilities(self, features: Matrix) -> Floats:
+        def predict(span: slice) -> Floats:
+            output = np.zeros((span.stop - span.start, self._class_count), np.float32)
+            output[:, self._seen] = self._predict(features[span])
+            return output
+
+        return map_rows(predict, features.shape[0], max(self._class_count, 32), self._run)
+
+
+def inverse_penalty(columns: int) -> float:
+    """In units of the scale, this is C = 1 on a standardised table and about C = 30 on embeddings."""
+    return float(min(columns, 30))
+
+
+def _logistic(features: Matrix, codes: Indices, run: Run) -> Predictor:
+    def loss(values: Floats, truth: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(values, axis=1)
+        return -float((logs * truth).sum(dtype=np.float64)), np.exp(np.maximum(logs, -40)) - truth
+
+    # Two softmax columns split one weight vector in halves, and so halve its penalty.
+    strength = inverse_penalty(features.shape[1]) / (2 if codes.max() == 1 else 1)
+    decide = _fit_linear(features, codes, loss, strength, run)
+    return lambda block: np.asarray(softmax(decide(block), axis=1))
+
+
+def _svm(features: Matrix, codes: Indices, run: Run) -> Predictor:
+    """Linear, one class against the rest, with the squared hinge loss."""
+
+    def loss(values: Floats, truth: Floats) -> tuple[float, Floats]:
+        signs = 2 * truth - 1
+        shortfall = np.maximum(1 - signs * values, 0)
+        return float((shortfall**2).sum(dtype=np.float64)), -2 * signs * shortfall
+
+    decide = _fit_linear(features, codes, loss, inverse_penalty(features.shape[1]), run)
+    values = decide(features)
+    slopes, offsets = np.transpose([platt(values[:, k], codes == k, run) for k in range(values.shape[1])])
+
+    def predict(block: Matrix) -> Floats:
+        odds = expit(decide(block) * slopes + offsets) + 1e-300
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    return predict
+
+
+def platt(values: Floats, positive: Indices, run: Run) -> Floats:
+    """The slope and offset of a sigmoid. Platt's softened targets keep it finite on separable rows."""
+    hits = int(positive.sum())
+    targets = np.where(positive, (hits + 1) / (hits + 2), 1 / (len(values) - hits + 2))
+
+    def objective(line: Floats) -> tuple[float, Floats]:
+        run.check()
+        logits = line[0] * values.astype(np.float64) + line[1]
+        errors = expit(logits) - targets
+        loss = float((np.logaddexp(0, logits) - targets * logits).sum())
+        return loss, np.array([errors @ values, errors.sum()])
+
+    return np.asarray(minimize(objective, [1.0, 0.0], jac=True, method="L-BFGS-B").x)
+
+
+def _fit_linear(features: Matrix, codes: Indices, loss: Loss, strength: float, run: Run) -> Predictor:
+    """Minimises the loss plus |weights|^2 / (2 strength), with a free intercept."""
+    (rows, columns), classes = features.shape, int(codes.max()) + 1
+    blocks = spans(rows, max(row_width(features), classes))
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        model = flat.reshape(columns + 1, classes)
+        single = model.astype(np.float32)
+
+        def block_loss(span: slice) -> tuple[float, Floats]:
+            truth = (codes[span, None] == np.arange(classes)).astype(np.float32)
+            value, slopes = loss(features[span] @ single[:-1] + single[-1], truth)
+            return value, np.vstack([features[span].T @ slopes, slopes.sum(axis=0)])
+
+        values, gradients = zip(*run.map(block_loss, blocks), strict=True)
+        gradient = np.sum(gradients, axis=0, dtype=np.float64)
+        gradient[:-1] += model[:-1] / strength
+        return (sum(values) + (model[:-1] ** 2).sum() / (2 * strength)) / rows, gradient.ravel() / rows
+
+    options = {"maxiter": MAX_ITERATIONS, "gtol": 1e-5, "ftol": 1e-6}
+    flat = minimize(
+        objective, np.zeros((columns + 1) * classes), jac=True, method="L-BFGS-B", options=options
+    ).x
+    fitted = flat.reshape(columns + 1, classes).astype(np.float32)
+    return lambda block: np.asarray(block @ fitted[:-1] + fitted[-1])
+
+
+def _forest(features: Matrix, codes: Indices, run: Run) -> Predictor:
+    """Grown a tree at a time, on all threads, so that a cancel is noticed between trees."""
+    from sklearn.tree import DecisionTreeClassifier  # slow to import, and only the forest needs it
+
+    classes = int(codes.max()) + 1
+
+    def grow(seed: int) -> DecisionTreeClassifier:
+        drawn = np.random.default_rng(seed).integers(len(codes), size=min(len(codes), TREE_ROWS))
+        tree = DecisionTreeClassifier(max_features="sqrt", max_leaf_nodes=TREE_LEAVES, random_state=seed)
+        return tree.fit(features[drawn], codes[drawn])
+
+    trees = run.map(grow, run.rng("forest").integers(2**31, size=TREES).tolist(), "fitting the classifier")
+
+    def predict(block: Matrix) -> Floats:
+        votes = np.zeros((block.shape[0], classes))
+        for tree in trees:
+            run.check()
+            votes[:, tree.classes_] += tree.predict_proba(block, check_input=False)
+        return votes / TREES
+
+    return predict
+
+
+_FITS: dict[ClassifierName, Callable[[Matrix, Indices, Run], Predictor]] = {
+    "logistic": _logistic,
+    "svm": _svm,
+    "forest": _forest,
+}

@@ -1,0 +1,141 @@
+"""Runs a strategy, and gives every one of them the same guarantees."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from querypick.strategies.auto import Auto
+from querypick.strategies.base import Masses, Selection, Strategy
+from querypick.strategies.checks import make_pool
+from querypick.strategies.errors import InvalidInput
+from querypick.strategies.pool import Pool
+from querypick.strategies.query import Query, Result
+from querypick.strategies.run import Run, single_threaded_blas
+from querypick.strategies.scaling import Scaling
+from querypick.strategies.signals import measure_signals
+
+NO_SIGNAL = "the model scores every row the same, so its scores carry no signal; ties are broken by the seed"
+
+
+def select(query: Query, run: Run) -> Result:
+    with single_threaded_blas():
+        return select_from(*make_pool(query, run), query)
+
+
+def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
+    """The result for a pool that is already checked and scaled."""
+    strategy, warnings = query.strategy, []
+    fell_back = not strategy.can_run(pool)
+    if fell_back:
+        warnings.append(_fallback_note(strategy, pool))
+        strategy = strategy if isinstance(strategy, Auto) else Auto()
+    if pool.features is None and strategy.needs_features:
+        raise InvalidInput("unlabeled", f"{query.strategy.name} needs features for this request")
+
+    eligible = pool.size - len(np.union1d(pool.exclude, pool.pending))
+    if eligible < query.batch_size:
+        warnings.append(f"batch_size is {query.batch_size}, but only {eligible} rows are eligible")
+    selection = _choose(strategy, pool, min(query.batch_size, eligible))
+    warnings += selection.warnings
+    if strategy.needs_model and not fell_back and _no_signal(pool, selection):
+        warnings.append(NO_SIGNAL)
+
+    signals, predictions = (
+        measure_signals(pool, query.previous_predictions) if query.signals else (None, None)
+    )
+    return Result(
+        indices=selection.indices,
+        # A later pick is never worth more than an earlier one, though a fill or a random draw may score so.
+        scores=np.minimum.accumulate(selection.scores, dtype=np.float64),
+        masses=selection.masses,
+        pool_scores=selection.pool_scores if query.score_pool else None,
+        pool_masses=selection.pool_masses if query.score_pool else None,
+        pool_outliers=selection.pool_outliers if query.score_pool else None,
+        strategy=strategy.model_copy(update=selection.resolved),
+        fell_back=fell_back,
+        scaling=scaling,
+        scale=pool.scale,
+        classifier=pool.classifier_name if pool.fitted_classifier else None,
+        exact=selection.exact,
+        warnings=list(dict.fromkeys(warnings)),
+        distance_before=selection.distance_before,
+        distance_after=selection.distance_after,
+        signals=signals,
+        predictions=predictions,
+    )
+
+
+def estimate_bytes(
+    strategy: Strategy, rows: int, labeled_rows: int, columns: int, classes: int, batch_size: int
+) -> int:
+    """A generous bound on the memory that `select` needs beyond its inputs and one float32 pool."""
+    per_row = 200 + 20 * classes
+    gathered = 12 * columns * (labeled_rows + min(batch_size, rows))
+    solver = 240 * columns * classes  # L-BFGS keeps about 25 vectors of the classifier's size
+    # Tiles, and the matrices over a shortlist, grow with the square of the rows until they reach their caps.
+    scratch = min(64 * (rows + labeled_rows) ** 2, (256 if strategy.needs_features else 32) << 20)
+    return per_row * (rows + labeled_rows) + gathered + solver + scratch
+
+
+def _fallback_note(strategy: Strategy, pool: Pool) -> str:
+    if pool.has_model:
+        return f"{strategy.name} needs labels of two classes or more, so it fell back to auto"
+    return (
+        f"{strategy.name} has no model yet (no probabilities, and fewer than two classes labeled), "
+        "so it fell back to a well-spread batch"
+    )
+
+
+def _choose(strategy: Strategy, pool: Pool, count: int) -> Selection:
+    """Distinct rows first; copies only when those run out."""
+    distinct = min(count, len(pool.candidates))
+    if not count:
+        return _no_picks(strategy, pool)
+    if distinct == count:
+        return strategy.select(pool, count, pool.run)
+    first = strategy.select(pool, distinct, pool.run) if distinct else _no_picks(strategy, pool)
+    leftovers = pool.leftover_copies(first.indices)
+    fill = strategy.model_copy(update=first.resolved).select(leftovers, count - distinct, pool.run)
+    note = f"the last {count - distinct} picks are copies of labeled, pending or picked rows"
+    return replace(
+        first,
+        indices=np.concatenate([first.indices, fill.indices]),
+        scores=np.concatenate([first.scores, fill.scores]),
+        masses=first.masses and fill.masses and _joined(first.masses, fill.masses),
+        exact=first.exact and fill.exact,
+        warnings=(*first.warnings, note),
+        distance_after=fill.distance_after,
+    )
+
+
+def _no_picks(strategy: Strategy, pool: Pool) -> Selection:
+    """The pool's scores and the parameters, when no row can be picked: select one, and drop it."""
+    probe = strategy.select(pool.with_any_row_eligible(), 1, pool.run)
+    masses = probe.masses and Masses(
+        probe.masses.classes[:0], probe.masses.empty[:0], probe.masses.ignorance[:0]
+    )
+    return replace(
+        probe,
+        indices=probe.indices[:0],
+        scores=probe.scores[:0],
+        masses=masses,
+        warnings=(),
+        distance_after=probe.distance_before,
+    )
+
+
+def _joined(first: Masses, second: Masses) -> Masses:
+    return Masses(
+        np.concatenate([first.classes, second.classes]),
+        np.concatenate([first.empty, second.empty]),
+        np.concatenate([first.ignorance, second.ignorance]),
+    )
+
+
+def _no_signal(pool: Pool, selection: Selection) -> bool:
+    if pool.size < 2:
+        return False
+    given = pool.given_probabilities
+    if given is not None and (given[-1] == given[0]).all() and (given == given[0]).all():
+        return True
+    return selection.pool_scores is not None and bool(np.ptp(selection.pool_scores) == 0)

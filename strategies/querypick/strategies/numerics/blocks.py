@@ -1,0 +1,127 @@
+"""Distances and kernels, a block at a time, on dense or sparse rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from querypick.strategies.arrays import Floats, Indices, Matrix
+from querypick.strategies.run import Run
+
+Output = TypeVar("Output")
+
+BLOCK_CELLS = 1 << 20  # 4 MiB of float32: large enough for BLAS, and small enough to stay in cache
+# Below this exponent, products of kernel values are denormal, and a hundred times slower.
+LOWEST_EXPONENT = -40.0
+
+
+def spans(rows: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Cuts `rows` rows, each needing `width` numbers, into blocks of about `cells` numbers."""
+    step = max(1, cells // max(1, width))
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def row_width(matrix: Matrix) -> int:
+    """The numbers stored for an average row."""
+    return int(matrix.nnz // max(1, matrix.shape[0]) + 1 if sparse.issparse(matrix) else matrix.shape[1])
+
+
+def map_rows(work: Callable[[slice], Floats], rows: int, width: int, run: Run) -> Floats:
+    """Stacks `work` over all blocks of rows, without holding the output twice."""
+    first, *rest = spans(rows, width, BLOCK_CELLS // 4) or [slice(0, 0)]
+    head = work(first)
+    if not rest:
+        return head
+    output = np.empty((rows, *head.shape[1:]), head.dtype)
+    output[first] = head
+
+    def fill(span: slice) -> None:
+        output[span] = work(span)
+
+    run.map(fill, rest)
+    return output
+
+
+def stack(upper: Matrix, lower: Matrix) -> Matrix:
+    return sparse.vstack([upper, lower], "csr") if sparse.issparse(upper) else np.vstack([upper, lower])
+
+
+def inner(left: Matrix, right: Matrix) -> Floats:
+    """The dense matrix of inner products between the rows of `left` and of `right`."""
+    product = left @ right.T
+    return np.asarray(product.toarray() if sparse.issparse(product) else product)
+
+
+def squared_norms(matrix: Matrix) -> Floats:
+    if sparse.issparse(matrix):
+        return np.asarray(matrix.multiply(matrix).sum(axis=1))
+    return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows of a matrix with their squared norms. A subset copies nothing until it is read."""
+
+    matrix: Matrix
+    norms: Floats
+    rows: Indices | None = None
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "Points":
+        return cls(matrix, squared_norms(matrix))
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, which: slice | Indices) -> "Points":
+        if self.rows is not None:
+            return Points(self.matrix, self.norms[which], self.rows[which])
+        if isinstance(which, slice):
+            return Points(self.matrix[which], self.norms[which])
+        return Points(self.matrix, self.norms[which], which)
+
+    @property
+    def values(self) -> Matrix:
+        return self.matrix if self.rows is None else self.matrix[self.rows]
+
+    def gathered(self) -> "Points":
+        """The same points in one piece, for rows that will be read many times."""
+        return Points(self.values, self.norms)
+
+
+def squared_distances(left: Points, right: Points) -> Floats:
+    """By the dot-product expansion: off by about 1e-7 of the squared norms, so it can be negative."""
+    if len(left) <= len(right):
+        tile = inner(left.values * -2, right.values)
+    else:
+        tile = inner(left.values, right.values * -2)
+    tile += right.norms
+    tile += left.norms[:, None]
+    return tile
+
+
+def rbf(squared: Floats, width: float) -> Floats:
+    """exp(-squared / width^2), in place."""
+    squared *= -1 / width**2
+    np.clip(squared, LOWEST_EXPONENT, 0, out=squared)
+    return np.exp(squared, out=squared)
+
+
+def reduce_distances(
+    points: Points,
+    targets: Points,
+    reduce: Callable[[slice, Floats], Output],
+    run: Run,
+    stage: str | None = None,
+) -> list[Output]:
+    """Calls `reduce(span, tile)` with the squared distances from each block of points to all targets.
+
+    `reduce` may overwrite the tile. Meant for targets in the thousands; `nearest` takes any number.
+    """
+    targets = targets.gathered()
+    width = min(max(len(targets), row_width(points.matrix)), BLOCK_CELLS // 64)
+    return run.map(
+        lambda span: reduce(span, squared_distances(points[span], targets)), spans(len(points), width), stage
+    )

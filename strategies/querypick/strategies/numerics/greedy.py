@@ -1,0 +1,139 @@
+"""The selection drivers. They alone keep picks distinct and break ties, by the seed."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from querypick.strategies.arrays import Floats, Indices
+from querypick.strategies.pool import Pool
+
+FRONT = 2048
+FIRST_REFRESH = 16
+
+
+class Picks(NamedTuple):
+    indices: Indices
+    scores: Floats
+
+
+class Gains(Protocol):
+    """Scores that depend on the picks so far."""
+
+    def evaluate(self, rows: Indices) -> Floats:
+        """The present score of these pool rows. Minus infinity bars a row for good."""
+
+    def commit(self, row: int) -> None:
+        """Takes note that the row is picked."""
+
+
+def top(pool: Pool, rows: Indices, scores: Floats, count: int) -> Picks:
+    """The `count` of `rows` with the highest scores, best first. `scores` has one entry for each row."""
+    if count < len(rows):
+        contending = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        rows, scores = rows[contending], scores[contending]
+    order = np.lexsort((pool.tickets(rows), -scores))[:count]
+    return Picks(rows[order], scores[order])
+
+
+def greedy(pool: Pool, rows: Indices, gains: Gains, count: int) -> Picks:
+    """Picks the best row `count` times, scoring all remaining rows each time."""
+    remaining = rows[np.argsort(pool.tickets(rows))]
+    picks = Picks(np.empty(count, np.intp), np.empty(count))
+    for step in range(count):
+        pool.run.report("picking", step, count)
+        scores = gains.evaluate(remaining)
+        best = int(scores.argmax())
+        picks.indices[step], picks.scores[step] = remaining[best], scores[best]
+        gains.commit(int(remaining[best]))
+        remaining = np.delete(remaining, best)
+    return picks
+
+
+def lazy_greedy(
+    pool: Pool, rows: Indices, bounds: Floats, gains: Gains, count: int, slack: float = 0.0
+) -> Picks:
+    """As `greedy`, for scores that start at most at `bounds` and never rise by more than `slack`.
+
+    An old score then bounds the new one, so only rows that can still win are scored again. Fewer than
+    `count` come back if the rest are barred.
+    """
+    order = np.argsort(pool.tickets(rows))
+    queue = _Queue(rows[order], np.asarray(bounds[order], np.float64), slack)
+    indices, scores = [], []
+    for step in range(count):
+        pool.run.report("picking", step, count)
+        row, score = queue.pop(gains, pool)
+        if score == -np.inf:
+            break
+        gains.commit(row)
+        indices.append(row)
+        scores.append(score)
+    return Picks(np.array(indices, np.intp), np.array(scores, np.float64))
+
+
+class _Queue:
+    """A priority queue of upper bounds that refreshes in blocks. Of equal values, the first wins.
+
+    Work stays inside the front, the rows with the highest bounds, so a pick rarely reads the whole pool.
+    """
+
+    def __init__(self, rows: Indices, bounds: Floats, slack: float) -> None:
+        self._rows = rows
+        self._values = bounds + slack
+        self._slack = slack
+        self._fresh = np.zeros(len(rows), bool)
+        self._draw_front(FRONT)
+
+    def pop(self, gains: Gains, pool: Pool) -> tuple[int, float]:
+        refreshed: list[Indices] = []
+        block, front_size = FIRST_REFRESH, FRONT
+        while True:
+            pool.run.check()
+            values = self._values[self._front]
+            best = int(self._front[values.argmax()])
+            score = float(self._values[best])
+            if (score, -best) < self._best_outside:
+                self._draw_front(front_size)
+                front_size *= 2
+            elif self._fresh[best] or score == -np.inf:
+                break
+            else:
+                fresh = self._fresh[self._front]
+                rivals = self._front[~fresh & (values >= values.max(where=fresh, initial=-np.inf))]
+                rivals = rivals[self._values[rivals] > -np.inf]
+                rivals = rivals[_highest(self._values[rivals], block)]
+                self._values[rivals] = gains.evaluate(self._rows[rivals])
+                self._fresh[rivals] = True
+                refreshed.append(rivals)
+                block *= 2
+        for positions in refreshed:
+            self._values[positions] += self._slack
+            self._fresh[positions] = False
+        self._values[best] = -np.inf
+        if self._slack:  # the bounds just raised may lie outside the front
+            outside = np.setdiff1d(np.concatenate([self._front[:0], *refreshed]), self._front)
+            self._best_outside = max(self._best_outside, self._best_of(outside))
+        return int(self._rows[best]), score
+
+    def _draw_front(self, size: int) -> None:
+        leaders = _highest(self._values, size + 1)
+        self._front, self._best_outside = leaders, (-np.inf, -len(self._rows))
+        if len(leaders) > size:
+            last = len(leaders) - 1 - int(self._values[leaders][::-1].argmin())
+            self._front, self._best_outside = np.delete(leaders, last), self._best_of(leaders[[last]])
+
+    def _best_of(self, positions: Indices) -> tuple[float, int]:
+        if not len(positions):
+            return -np.inf, -len(self._rows)
+        best = int(positions[self._values[positions].argmax()])
+        return float(self._values[best]), -best
+
+
+def _highest(values: Floats, count: int) -> Indices:
+    """Where the `count` highest values stand, in order of position. Of equal values, the first are taken."""
+    if count >= len(values):
+        return np.arange(len(values))
+    threshold = np.partition(values, -count)[-count]
+    chosen = values > threshold
+    chosen[np.flatnonzero(values == threshold)[: count - np.count_nonzero(chosen)]] = True
+    return np.flatnonzero(chosen)

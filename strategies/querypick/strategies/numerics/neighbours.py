@@ -1,0 +1,174 @@
+"""Exact nearest-neighbour distances.
+
+A float32 matrix product finds each neighbour, and the distance is then measured directly. A row whose
+neighbour is so close that rounding could have chosen the wrong one is searched again in float64.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from querypick.strategies.arrays import Floats, Indices
+from querypick.strategies.numerics.blocks import (
+    Points,
+    map_rows,
+    row_width,
+    spans,
+    squared_distances,
+    squared_norms,
+)
+from querypick.strategies.run import Run
+
+TILE = 1024
+TREE_MAX_COLUMNS = 7
+TREE_MIN_TARGETS = 2048
+# A squared distance under this share of the squared norm has only about three right digits.
+DOUBTFUL = 1e-4
+
+Found = tuple[Floats, Indices]
+
+
+def nearest(
+    points: Points, targets: Points, run: Run, *, skip: Indices | None = None, stage: str | None = None
+) -> Floats:
+    """The distance from each point to its nearest target, or infinity if there is none.
+
+    `skip` names one target for each point to leave out (itself), or -1.
+    """
+    if not len(points) or not len(targets):
+        return np.full(len(points), np.inf)
+    if _suits_tree(targets) and len(points) >= TILE:
+        return _search_tree(KDTree(targets.values), points, targets, skip, run)
+    found = _search(points, targets, skip, run, stage, squared_distances)
+    return _measure(points, targets, found, skip, run)
+
+
+class MutualSearch:
+    """Distances from points to their nearest other point, found on demand.
+
+    Each product serves both its rows and its columns, so a searched point is never a target again.
+    Searching a share q of the points costs q (1 - q/2) of the full product.
+    """
+
+    def __init__(self, points: Points, run: Run) -> None:
+        self._points = points
+        self._run = run
+        self._distances = np.full(len(points), np.nan)
+        self._best = np.full(len(points), np.inf, np.float32)
+        self._neighbour = np.arange(len(points))
+        self._tree = KDTree(points.values) if _suits_tree(points) else None
+
+    def distances(self, rows: Indices) -> Floats:
+        new = np.unique(rows[np.isnan(self._distances[rows])])
+        for span in spans(len(new), 1, TILE if self._tree is None else 64 * TILE):
+            self._run.report("finding neighbours", span.start, len(new))
+            self._settle(new[span])
+        return self._distances[rows]
+
+    def _settle(self, rows: Indices) -> None:
+        points = self._points[rows].gathered()
+        if self._tree is not None:
+            self._distances[rows] = _search_tree(self._tree, points, self._points, rows, self._run)
+        else:
+            self._distances[rows] = _measure(points, self._points, self._sweep(rows, points), rows, self._run)
+
+    def _sweep(self, rows: Indices, points: Points) -> Indices:
+        unsettled = np.flatnonzero(np.isnan(self._distances))
+
+        def visit(span: slice) -> Found:
+            columns = unsettled[span]
+            tile = squared_distances(points, self._points[columns])
+            own = np.flatnonzero((rows >= columns[0]) & (rows <= columns[-1]))
+            tile[own, np.searchsorted(columns, rows[own])] = np.inf
+            lowest = tile.min(axis=0)
+            closer = np.flatnonzero(lowest < self._best[columns])
+            self._best[columns[closer]] = lowest[closer]
+            self._neighbour[columns[closer]] = rows[tile.T[closer].argmin(axis=1)]
+            best, position = _row_minima(tile)
+            return best, columns[position]
+
+        found = self._run.map(visit, spans(len(unsettled), max(len(rows), row_width(points.matrix))))
+        return _closest([(self._best[rows], self._neighbour[rows]), *found])
+
+
+def _suits_tree(targets: Points) -> bool:
+    few_columns = not sparse.issparse(targets.matrix) and targets.matrix.shape[1] <= TREE_MAX_COLUMNS
+    return few_columns and len(targets) >= TREE_MIN_TARGETS
+
+
+def _search_tree(tree: KDTree, points: Points, targets: Points, skip: Indices | None, run: Run) -> Floats:
+    def query(span: slice) -> Indices:
+        first, second = tree.query(points[span].values, k=2)[1].T
+        return np.asarray(first if skip is None else np.where(first == skip[span], second, first))
+
+    found = np.concatenate(run.map(query, spans(len(points), 1, 4 * TILE)))
+    return np.sqrt(_paired(points, targets[found], run), dtype=np.float64)
+
+
+def _search(
+    points: Points,
+    targets: Points,
+    skip: Indices | None,
+    run: Run,
+    stage: str | None,
+    distances: Callable[[Points, Points], Floats],
+) -> Indices:
+    width = row_width(points.matrix)
+    point_spans = spans(len(points), max(min(len(targets), TILE), width))
+    target_spans = spans(len(targets), max(point_spans[0].stop, width))
+
+    def visit(span: slice, block: Points, columns: slice) -> Found:
+        run.check()
+        tile = distances(block, targets[columns])
+        if skip is not None:
+            own = np.flatnonzero((skip[span] >= columns.start) & (skip[span] < columns.stop))
+            tile[own, skip[span][own] - columns.start] = np.inf
+        best, position = _row_minima(tile)
+        return best, position + columns.start
+
+    def search_block(span: slice) -> Indices:
+        work = partial(visit, span, points[span].gathered())
+        # Threads go to whichever side has blocks to share.
+        found = run.map(work, target_spans) if len(point_spans) == 1 else list(map(work, target_spans))
+        return _closest(found)
+
+    return np.concatenate(run.map(search_block, point_spans, stage))
+
+
+def _row_minima(tile: Floats) -> Found:
+    position = tile.argmin(axis=1)
+    return tile[np.arange(len(tile)), position], position
+
+
+def _closest(found: list[Found]) -> Indices:
+    best, position = found[0]
+    for other_best, other_position in found[1:]:
+        position = np.where(other_best < best, other_position, position)
+        best = np.minimum(best, other_best)
+    return position
+
+
+def _measure(points: Points, targets: Points, found: Indices, skip: Indices | None, run: Run) -> Floats:
+    squared = _paired(points, targets[found], run)
+    doubtful = np.flatnonzero((squared > 0) & (squared < DOUBTFUL * points.norms))
+    if len(doubtful) and len(targets) > 1:
+        own = None if skip is None else skip[doubtful]
+        again = _search(points[doubtful], targets, own, run, None, _precise_distances)
+        squared[doubtful] = _paired(points[doubtful], targets[again], run)
+    if skip is not None:
+        squared[found == skip] = np.inf
+    return np.sqrt(squared, dtype=np.float64)
+
+
+def _paired(left: Points, right: Points, run: Run) -> Floats:
+    def measure(span: slice) -> Floats:
+        return squared_norms(left[span].values - right[span].values)
+
+    return map_rows(measure, len(left), row_width(left.matrix), run)
+
+
+def _precise_distances(left: Points, right: Points) -> Floats:
+    return squared_distances(*(Points.of(side.values.astype(np.float64)) for side in (left, right)))

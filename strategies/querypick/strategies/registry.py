@@ -1,0 +1,39 @@
+"""Every strategy, by name."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from querypick.strategies.auto import Auto
+from querypick.strategies.base import Strategy
+from querypick.strategies.bhattacharyya import Bhattacharyya
+from querypick.strategies.coverage import Herding
+from querypick.strategies.errors import InvalidInput
+from querypick.strategies.uncertainty import Entropy, LeastConfidence, Margin, Random
+from querypick.strategies.usbf import Usbf
+
+_ALL: tuple[type[Strategy], ...] = (
+    Auto,
+    Usbf,
+    Bhattacharyya,
+    Random,
+    LeastConfidence,
+    Margin,
+    Entropy,
+    Herding,
+)
+STRATEGIES = {strategy.name: strategy for strategy in _ALL}
+
+
+def make_strategy(name: str, params: Mapping[str, object] | None = None) -> Strategy:
+    if name not in STRATEGIES:
+        raise InvalidInput("strategy", f"{name!r:.60} is unknown; choose from {', '.join(STRATEGIES)}")
+    kind = STRATEGIES[name]
+    try:
+        return kind.model_validate(dict(params or {}))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        problem = fault["msg"].replace("Input should", "must")
+        if fault["type"] == "extra_forbidden":
+            problem = f"is not a parameter of {name}, which takes {', '.join(kind.model_fields) or 'none'}"
+        raise InvalidInput(".".join(["strategy", name, *map(str, fault["loc"][:1])]), problem) from None
