@@ -12,7 +12,7 @@ from querypick.strategies.numerics.blocks import map_rows
 from querypick.strategies.numerics.greedy import lazy_greedy, top
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
-from querypick.strategies.surroundings import EXACT_ROWS, Isolation, Remoteness
+from querypick.strategies.surroundings import EXACT_ROWS, SAMPLED_TARGETS, Isolation, Remoteness
 
 SEARCH_AHEAD = 256  # a search reads the whole pool, so it takes along the rows that are next in line
 MAX_RATE = 1e100
@@ -58,7 +58,7 @@ class Usbf(Strategy):
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         discount = self.discount(pool.scale)
-        isolation = Isolation(pool, np.inf if self.exact else EXACT_ROWS)
+        isolation = Isolation(pool, np.inf if self.exact else EXACT_ROWS, SAMPLED_TARGETS)
         eta = isolation.fence(discount) if self.eta is None else self.eta
         selection = pick_ambiguous(pool, batch_size, discount, isolation, eta)
         defaults = {"alpha": discount.alpha / pool.scale, "beta": discount.beta / pool.scale, "eta": eta}

@@ -121,7 +121,7 @@ class Coefficient:
         spreads = self.spreads(rows)
         weighty = sparse.csr_array(np.where(spreads > 1e-5, spreads, 0).T.astype(np.float64))
         return -self._size * cvxpy.log(
-            self._root_overall @ cvxpy.sqrt(self._covered + 1e-9 + weighty @ alpha)
+            self._root_overall @ cvxpy.sqrt(self._covered + 1e-6 + weighty @ alpha)
         )
 
     def _spread(self, points: Points, numbers: Indices) -> Floats:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from querypick.strategies import Run
+from querypick.strategies.classifiers import Classifier, inverse_penalty, platt
+from tests.strategies.helpers import problem
+
+
+def fitted(name, classes):
+    data = problem(200, 60, 5, classes)
+    labeled, unlabeled = (data[key].astype(np.float32) / 3 for key in ("labeled", "unlabeled"))
+    probabilities = Classifier(name, labeled, data["labels"], classes, Run()).probabilities(unlabeled)
+    return probabilities, labeled, data["labels"], unlabeled
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_logistic_matches_scikit_learn(classes):
+    probabilities, labeled, labels, unlabeled = fitted("logistic", classes)
+    reference = LogisticRegression(C=inverse_penalty(5), tol=1e-8).fit(labeled, labels)
+    np.testing.assert_allclose(probabilities, reference.predict_proba(unlabeled), atol=5e-3)
+
+
+def test_svm_orders_rows_as_scikit_learn_does():
+    probabilities, labeled, labels, unlabeled = fitted("svm", 2)
+    reference = LinearSVC(C=inverse_penalty(5), intercept_scaling=100, tol=1e-8).fit(labeled, labels)
+    logits = np.log(probabilities[:, 1] / probabilities[:, 0])
+    assert np.corrcoef(logits, reference.decision_function(unlabeled))[0, 1] > 0.9999
+
+
+def test_platt_meets_its_softened_targets_on_two_rows():
+    slope, offset = platt(np.array([-1.0, 1.0]), np.array([False, True]), Run())
+    assert (slope, offset) == pytest.approx((np.log(2), 0), abs=1e-3)
+
+
+def test_forest_agrees_with_scikit_learn():
+    features, labels = load_digits(return_X_y=True)
+    features = features.astype(np.float32)
+    ours = Classifier("forest", features[:300], labels[:300], 10, Run()).probabilities(features[300:])
+    reference = RandomForestClassifier(random_state=0).fit(features[:300], labels[:300])
+    assert np.abs(ours - reference.predict_proba(features[300:])).mean() < 0.03
