@@ -70,13 +70,9 @@ def connect(
         return Client.local(embedding_model=embedding_model)
     if embedding_model:
         raise UserError("--embedding-model cannot go with --server: give it to `querypick serve` instead")
-    if token and token_file:
-        raise UserError("give --token or --token-file, not both")
-    if token_file:
-        token = token_file.read_text(encoding="utf-8", errors="replace").strip().partition("\n")[0].strip()
     secure = tls or tls_ca or tls_client_cert or tls_client_key
     files = Tls(ca=tls_ca, cert=tls_client_cert, key=tls_client_key)
-    return Client(server, token=token, tls=files if secure else False)
+    return Client(server, token=token, token_file=token_file, tls=files if secure else False)
 
 
 def parse_params(pairs: Iterable[str] | None) -> dict[str, object]:

@@ -7,8 +7,16 @@ from typing import Annotated
 import typer
 
 from querypick.cli.common import UserError
+from querypick.cli.health import health
+from querypick.cli.select import select
+from querypick.cli.serve import serve
+from querypick.cli.strategies import strategies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(select)
+app.command()(strategies)
+app.command()(serve)
+app.command()(health)
 
 
 def _print_version(wanted: bool) -> None:
@@ -27,7 +35,9 @@ def _root(
 
 
 def _expected_errors() -> tuple[type[Exception], ...]:
-    return (UserError, OSError)
+    from querypick.client import QueryPickError
+
+    return (UserError, QueryPickError, OSError)
 
 
 def main() -> None:

@@ -1,0 +1,148 @@
+"""What the blocking and the asyncio client share: how they are made, and the arguments of `select`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+from querypick.client.attempts import Deadline, Endpoint
+from querypick.client.connection import DEFAULT_ADDRESS, FilePath, Tls, call_metadata, open_channel
+from querypick.client.labels import Classes
+from querypick.client.progress import OnProgress
+from querypick.client.request import Request, column_overrides, flag, mapping, whole_number
+from querypick.v1 import service_pb2 as pb
+from querypick.v1.parameters import DEFAULT_STRATEGY, encode_choice, encode_strategy
+from querypick.v1.service_pb2_grpc import QuerySelectionServiceStub
+from querypick.v1.sizes import DEFAULT_BATCH_SIZE
+
+if TYPE_CHECKING:
+    from querypick.client.local import Local
+
+Outcome = TypeVar("Outcome")
+
+
+class BaseClient(ABC, Generic[Outcome]):
+    """`Outcome` is what `select` returns: picks, or a coroutine that gives them."""
+
+    _api: ClassVar[Any]
+    _local: Local | None = None
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        token: str | None = None,
+        *,
+        token_file: FilePath | None = None,
+        tls: bool | Tls = False,
+        retry_for: float = 120.0,
+    ) -> None:
+        """Prepare to call the server at `address`. The connection is made on first use.
+
+        Args:
+            address: HOST:PORT, or any gRPC target. Calls take turns among a target's addresses.
+            token: The bearer token. Default: the first line of `token_file`, or else QUERYPICK_TOKEN.
+            tls: True for a server with a public certificate, or a `Tls` that names PEM files.
+            retry_for: Seconds for which to repeat a call that a busy server refuses; 0 turns retries off.
+        """
+        self._endpoint = Endpoint(address, retry_for)
+        self._metadata = call_metadata(token, token_file)
+        self._channel = open_channel(self._api, address, tls)
+        self._stub: Any = QuerySelectionServiceStub(self._channel)
+
+    @classmethod
+    def local(cls, embedding_model: str | None = None) -> Self:
+        """A client that needs no server: it runs the server's code in this process, with the same replies."""
+        from querypick.client.local import Local
+
+        client = cls.__new__(cls)
+        client._endpoint, client._local = Endpoint("local", 0), Local(embedding_model)
+        return client
+
+    def select(
+        self,
+        unlabeled: Any = None,
+        labeled: Any = None,
+        labels: Any = None,
+        probabilities: Any = None,
+        classes: Any = None,
+        *,
+        strategy: str = DEFAULT_STRATEGY,
+        params: Mapping[str, object] | None = None,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        ids: Iterable[Any] | None = None,
+        exclude: Iterable[Any] | None = (),
+        pending: Iterable[Any] | None = (),
+        classifier: str = "logistic",
+        scaling: str = "auto",
+        score_pool: bool = False,
+        seed: int = 0,
+        labeled_probabilities: Any = None,
+        member_probabilities: Any = None,
+        signals: bool = False,
+        previous_predictions: Any = None,
+        column_types: Mapping[str, str] | None = None,
+        progress: bool | OnProgress = False,
+        timeout: float | None = None,
+    ) -> Outcome:
+        """Pick the rows of `unlabeled` to label next. Any fault raises `QueryPickError`.
+
+        Args:
+            unlabeled: The pool: an array (memory-mapped or not), a scipy sparse matrix, a data frame or a
+                list of texts. May be None if the strategy needs only `probabilities`.
+            labeled: The rows labeled so far, in the same form.
+            labels: Their classes: strings, ints or bools.
+            probabilities: Your model's predictions for the pool, rows x classes. Default: fit `classifier`.
+            classes: Every class, in the order of those columns. Default: the sorted labels, as in
+                scikit-learn; with no labels, the column numbers.
+            strategy: One of the names from `strategies()`.
+            params: The strategy's parameters, such as {"eta": 0.3}.
+            batch_size: How many rows to pick.
+            ids: Your name for each unlabeled row, of any type. They stay in this process.
+            exclude: Rows never to pick, as positions or as a boolean mask.
+            pending: Rows now out for labeling: never picked, and counted as covered.
+            classifier: "logistic", "svm" or "forest".
+            scaling: "auto", "standard" or "none".
+            score_pool: Also return each unlabeled row's score, masses and outlier flag.
+            seed: Decides every random choice, ties included.
+            labeled_probabilities: Your model's predictions for the labeled rows.
+            member_probabilities: An ensemble's predictions, rows x members x classes.
+            signals: Also return `signals` and `predictions`, which help to decide when to stop.
+            previous_predictions: Last round's predicted class for each unlabeled row; None where unknown.
+            column_types: For a table: "number", "category", "text", "date" or "ignored", by column name.
+            progress: True for a bar on standard error, or a function of (stage, done, total).
+            timeout: Seconds for the whole call, retries included. The server then stops working on it.
+        """
+
+        def prepare() -> Request:
+            options = pb.SelectQueriesRequest(
+                strategy=encode_strategy(strategy, mapping("params", params)),
+                batch_size=whole_number("batch_size", batch_size, 1, 2**32 - 1),
+                classifier=encode_choice(pb.Classifier.DESCRIPTOR, classifier, "classifier"),
+                scaling=encode_choice(pb.Scaling.DESCRIPTOR, scaling, "scaling"),
+                score_pool=flag("score_pool", score_pool),
+                signals=flag("signals", signals),
+                seed=whole_number("seed", seed, 0, 2**64 - 1),
+                column_types=column_overrides(column_types),
+            )
+            matrices = {
+                "unlabeled": unlabeled,
+                "labeled": labeled,
+                "probabilities": probabilities,
+                "labeled_probabilities": labeled_probabilities,
+                "member_probabilities": member_probabilities,
+            }
+            lists = {"exclude": exclude, "pending": pending, "previous_predictions": previous_predictions}
+            return Request.gather(options, matrices, lists, Classes(labels, classes), ids)
+
+        return self._select(prepare, timeout, progress)
+
+    @abstractmethod
+    def _select(
+        self, prepare: Callable[[], Request], timeout: float | None, progress: bool | OnProgress
+    ) -> Outcome:
+        """Prepare the request, and send it."""
+
+    def _call_options(self, deadline: Deadline) -> dict[str, Any]:
+        self._endpoint.check_open()
+        return {"timeout": deadline.remaining(), "metadata": self._metadata}

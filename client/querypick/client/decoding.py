@@ -1,0 +1,151 @@
+"""Replies, unary or streamed, read into the SDK's results."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import grpc
+import numpy as np
+from numpy.typing import NDArray
+
+from querypick.client.labels import Label
+from querypick.client.progress import OnProgress
+from querypick.client.request import Request
+from querypick.client.results import Column, Masses, ParameterInfo, Picks, Signals, StrategyInfo
+from querypick.v1 import service_pb2 as pb
+from querypick.v1.errors import QueryPickError
+from querypick.v1.parameters import decode_choice, decode_strategy
+from querypick.v1.table_pb2 import ColumnType
+
+_POOL_TYPES = {"outliers": np.bool_, "predictions": np.int64}
+
+
+class ReplyReader:
+    """Gathers the messages of one attempt."""
+
+    def __init__(self, request: Request, on_progress: OnProgress | None = None) -> None:
+        self._request, self._on_progress = request, on_progress
+        self._response: pb.SelectQueriesResponse | None = None
+        self._pool: dict[str, list[NDArray[Any]]] = defaultdict(list)
+
+    def read_whole(self, response: pb.SelectQueriesResponse) -> Picks:
+        """Read a unary reply."""
+        self._response = response
+        self._add_pool(response.pool)
+        return self.picks()
+
+    def add(self, part: pb.StreamSelectQueriesResponse) -> None:
+        """Take one message of a stream."""
+        match part.WhichOneof("part"):
+            case "progress" if self._on_progress:
+                self._on_progress(part.progress.stage, part.progress.done, part.progress.total)
+            case "result":
+                self._response = part.result
+            case "more_picks" if self._response:
+                self._response.picks.extend(part.more_picks.picks)
+            case "pool":
+                self._add_pool(part.pool)
+
+    def picks(self) -> Picks:
+        """The result, once the call has ended well."""
+        response = self._response
+        if response is None:
+            raise QueryPickError(grpc.StatusCode.INTERNAL, "the server's reply held no result")
+        pool = {field: np.concatenate(slices) for field, slices in self._pool.items()}
+        classes = self._request.classes.values or list(range(len(response.classes)))
+        indices = [pick.index for pick in response.picks]
+        strategy, params = decode_strategy(response.strategy)
+        return Picks(
+            indices=np.array(indices, np.int64),
+            ids=indices if self._request.ids is None else [_plain(self._request.ids[row]) for row in indices],
+            scores=np.array([pick.score for pick in response.picks], np.float64),
+            masses=_pick_masses(response.picks),
+            pool_scores=pool.get("scores"),
+            pool_masses=_pool_masses(pool),
+            pool_outliers=pool.get("outliers"),
+            strategy=strategy,
+            params=params,
+            fell_back=response.fell_back,
+            exact=response.exact,
+            classes=classes,
+            warnings=list(response.warnings),
+            scaling=decode_choice(pb.Scaling.DESCRIPTOR, response.scaling, "scaling") or "none",
+            scale=response.scale,
+            classifier=decode_choice(pb.Classifier.DESCRIPTOR, response.classifier, "classifier"),
+            distance_before=_optional(response, "distance_before"),
+            distance_after=_optional(response, "distance_after"),
+            signals=_signals(response.signals) if response.HasField("signals") else None,
+            predictions=_class_array(classes)[pool["predictions"]] if "predictions" in pool else None,
+            columns=[
+                Column(
+                    column.name,
+                    decode_choice(ColumnType.DESCRIPTOR, column.type, "columns") or "",
+                    column.note,
+                )
+                for column in response.columns
+            ],
+        )
+
+    def _add_pool(self, pool: pb.PoolScores) -> None:
+        for field, values in pool.ListFields():
+            if field.name != "first_row":
+                self._pool[field.name].append(np.array(values, _POOL_TYPES.get(field.name, np.float64)))
+
+
+def read_strategies(response: pb.ListStrategiesResponse) -> list[StrategyInfo]:
+    """Read the reply of ListStrategies."""
+    return [
+        StrategyInfo(
+            info.name,
+            info.summary,
+            info.needs_features,
+            info.needs_model,
+            tuple(map(_parameter, info.parameters)),
+        )
+        for info in response.strategies
+    ]
+
+
+def _parameter(info: pb.ParameterInfo) -> ParameterInfo:
+    default = info.default_value or None
+    return ParameterInfo(info.name, info.type, info.description, default, info.bounds, tuple(info.choices))
+
+
+def _pick_masses(picks: Sequence[pb.Pick]) -> Masses | None:
+    if not picks or not picks[0].HasField("masses"):
+        return None
+    masses = [pick.masses for pick in picks]
+    return Masses(
+        np.array([np.asarray(mass.classes, np.float64) for mass in masses]),
+        np.array([mass.empty for mass in masses]),
+        np.array([mass.ignorance for mass in masses]),
+    )
+
+
+def _pool_masses(pool: dict[str, NDArray[Any]]) -> Masses | None:
+    if "empty_masses" not in pool:
+        return None
+    empty = pool["empty_masses"]
+    return Masses(
+        pool.get("class_masses", np.empty(0)).reshape(len(empty), -1), empty, pool["ignorance_masses"]
+    )
+
+
+def _signals(signals: pb.Signals) -> Signals:
+    return Signals(
+        _optional(signals, "ambiguity"), _optional(signals, "unexplored"), _optional(signals, "kappa")
+    )
+
+
+def _optional(message: Any, field: str) -> float | None:
+    return float(getattr(message, field)) if message.HasField(field) else None
+
+
+def _class_array(classes: Sequence[Label]) -> NDArray[Any]:
+    """Strings stay Python objects, since fixed-width text would repeat the longest name for every row."""
+    kinds = set(map(type, classes))
+    return np.array(classes, None if kinds in ({int}, {bool}) else object)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number | np.bool_ | np.character) else value

@@ -1,0 +1,156 @@
+"""Decides which calls run, which wait and which are refused. Used from the event loop's thread only.
+
+Large calls share one lane of job slots, in order of arrival, and must leave some memory free. Small calls
+have a lane for each strategy, so that neither large calls nor one slow strategy can starve them.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from querypick.server.capacity import Capacity
+from querypick.server.settings import Settings
+from querypick.v1.errors import QueryPickError, exhausted
+
+_LARGE_LANE = "large"
+_RETRY_SECONDS = {True: 1.0, False: 0.1}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Memory, and a job slot if `strategy` is set."""
+
+    memory: int = 0
+    large: bool = False
+    strategy: str | None = None
+
+    @property
+    def lane(self) -> str | None:
+        """Where the job slot is taken from."""
+        return _LARGE_LANE if self.large and self.strategy else self.strategy
+
+
+@dataclass(eq=False)
+class Ticket:
+    """What one call holds."""
+
+    claim: Claim = Claim()
+    waited: float = 0.0
+
+
+@dataclass(eq=False)
+class _Waiter:
+    ticket: Ticket
+    claim: Claim
+    granted: asyncio.Future[None]
+
+
+class Admission:
+    """The ledger of job slots and memory."""
+
+    def __init__(self, capacity: Capacity, settings: Settings) -> None:
+        self._capacity = capacity
+        self._settings = settings
+        self._waiters: list[_Waiter] = []
+        self._memory: Counter[bool] = Counter()  # by whether the calls are large
+        self._slots: Counter[str] = Counter()
+
+    @property
+    def memory(self) -> int:
+        """Bytes now claimed."""
+        return self._memory[True] + self._memory[False]
+
+    @property
+    def running(self) -> int:
+        """Job slots now taken."""
+        return sum(tuple(self._slots.values()))  # a copy, since the metrics thread reads this too
+
+    @property
+    def waiting(self) -> int:
+        """Calls now in the queue."""
+        return len(self._waiters)
+
+    @contextmanager
+    def ticket(self) -> Iterator[Ticket]:
+        """An empty ticket, whose claim is given back on exit."""
+        ticket = Ticket()
+        try:
+            yield ticket
+        finally:
+            self._assign(ticket, Claim())
+            self._wake()
+
+    async def claim(self, ticket: Ticket, claim: Claim, in_use: int = 0) -> None:
+        """Replace the ticket's claim, waiting briefly for room. Meanwhile the call holds `in_use` bytes."""
+        keeps_slot = claim.lane is not None and claim.lane == ticket.claim.lane
+        behind_others = claim.large and not keeps_slot and self._large_waiters() > 0
+        if not behind_others and self._fits(ticket, claim):
+            self._assign(ticket, claim)
+            self._wake()
+            return
+        meanwhile = ticket.claim if keeps_slot else Claim(in_use, claim.large)
+        if self._queue_is_full(claim) or not self._fits(ticket, meanwhile):
+            raise self._refusal(ticket, claim)
+        self._assign(ticket, meanwhile)
+        await self._wait(ticket, claim, first=keeps_slot)
+
+    async def _wait(self, ticket: Ticket, claim: Claim, *, first: bool) -> None:
+        loop = asyncio.get_running_loop()
+        waiter, since = _Waiter(ticket, claim, loop.create_future()), loop.time()
+        self._waiters.insert(0 if first else len(self._waiters), waiter)
+        self._wake()
+        try:
+            await asyncio.wait([waiter.granted], timeout=self._settings.queue_timeout)
+            if not waiter.granted.done():
+                raise self._refusal(ticket, claim)
+        finally:
+            ticket.waited += loop.time() - since
+            if not waiter.granted.done():
+                self._waiters.remove(waiter)
+
+    def _wake(self) -> None:
+        large_blocked = False
+        for waiter in tuple(self._waiters):
+            if not (waiter.claim.large and large_blocked) and self._fits(waiter.ticket, waiter.claim):
+                self._waiters.remove(waiter)
+                self._assign(waiter.ticket, waiter.claim)
+                waiter.granted.set_result(None)
+            elif waiter.claim.large:
+                large_blocked = True
+
+    def _assign(self, ticket: Ticket, claim: Claim) -> None:
+        for sign, counted in ((-1, ticket.claim), (1, claim)):
+            self._memory[counted.large] += sign * counted.memory
+            if counted.lane:
+                self._slots[counted.lane] += sign
+        ticket.claim = claim
+
+    def _fits(self, ticket: Ticket, claim: Claim) -> bool:
+        return self._has_slot(ticket, claim) and self._has_memory(ticket, claim)
+
+    def _has_slot(self, ticket: Ticket, claim: Claim) -> bool:
+        if claim.lane is None or claim.lane == ticket.claim.lane:
+            return True
+        small_jobs = self.running - self._slots[_LARGE_LANE]
+        return self._slots[claim.lane] < self._capacity.jobs and (
+            claim.large or small_jobs < 2 * self._capacity.jobs
+        )
+
+    def _has_memory(self, ticket: Ticket, claim: Claim) -> bool:
+        held = ticket.claim
+        large_memory = self._memory[True] - held.memory * held.large + claim.memory * claim.large
+        total = self.memory - held.memory + claim.memory
+        return total <= self._capacity.memory and large_memory <= self._capacity.large_memory
+
+    def _large_waiters(self) -> int:
+        return sum(waiter.claim.large for waiter in self._waiters)
+
+    def _queue_is_full(self, claim: Claim) -> bool:
+        places = self._settings.max_queue
+        return self.waiting >= places or (claim.large and 2 * self._large_waiters() >= places)
+
+    def _refusal(self, ticket: Ticket, claim: Claim) -> QueryPickError:
+        limit = "max_memory_mb" if self._has_slot(ticket, claim) else "max_jobs"
+        return exhausted(limit, "the server is busy; try again shortly", _RETRY_SECONDS[claim.large])

@@ -1,0 +1,79 @@
+"""What the service does, apart from any transport. The gRPC server and `Client.local()` both call this."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from querypick import features
+from querypick.server.capacity import Capacity
+from querypick.server.job import Job
+from querypick.server.reply import Reply
+from querypick.server.settings import Settings, SettingsError
+from querypick.strategies import STRATEGIES, Cancelled, InvalidInput, LimitExceeded, Run, Strategy
+from querypick.v1 import service_pb2 as pb
+from querypick.v1.errors import QueryPickError, exhausted, invalid
+
+_BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+
+
+class Handler:
+    """Holds the limits and the text model. It keeps nothing from one call to the next."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.capacity = Capacity.of(settings)
+        self.strategies = pb.ListStrategiesResponse(strategies=map(_describe, STRATEGIES.values()))
+        try:
+            self._embedder = (
+                features.load_embedder(settings.embedding_model) if settings.embedding_model else None
+            )
+        except features.EmbedderError as error:
+            raise SettingsError(str(error)) from None
+
+    def open(self, request: pb.SelectQueriesRequest) -> Job:
+        """Check what a request declares, without yet taking its data."""
+        return Job(request, self.settings, self.capacity, self._embedder)
+
+    def run(
+        self, job: Job, cancel: threading.Event, on_progress: Callable[[str, int, int], Any] | None
+    ) -> Reply:
+        """Do a job whose upload is whole, until it is done or `cancel` is set."""
+        run = Run(job.options.seed, cancel=cancel, on_progress=on_progress, threads=self.capacity.threads)
+        try:
+            run.check()
+            return job.run(run)
+        except InvalidInput as error:
+            failure = invalid(error.field, error.problem)
+        except LimitExceeded as error:
+            failure = exhausted(error.limit, error.problem)
+        except MemoryError:
+            failure = exhausted("max_memory_mb", "the server ran out of memory during this call")
+        except Cancelled:
+            failure = QueryPickError(grpc.StatusCode.CANCELLED, "the call was cancelled")
+        raise failure  # outside the handlers, so that it keeps none of the engine's frames and arrays alive
+
+
+def _describe(strategy: type[Strategy]) -> pb.StrategyInfo:
+    properties = strategy.model_json_schema().get("properties", {})
+    return pb.StrategyInfo(
+        name=strategy.name,
+        summary=strategy.summary,
+        needs_features=strategy.needs_features,
+        needs_model=strategy.needs_model,
+        parameters=[_describe_parameter(name, schema) for name, schema in properties.items()],
+    )
+
+
+def _describe_parameter(name: str, schema: dict[str, Any]) -> pb.ParameterInfo:
+    schema = {**schema.get("anyOf", [{}])[0], **schema}  # `X | None` has X first
+    default = schema.get("default")
+    return pb.ParameterInfo(
+        name=name,
+        type="choice" if "enum" in schema else schema["type"],
+        description=schema.get("description", ""),
+        default_value="" if default is None else str(default).lower(),
+        bounds=", ".join(f"{sign} {schema[key]:.10g}" for key, sign in _BOUNDS.items() if key in schema),
+        choices=schema.get("enum", ()),
+    )

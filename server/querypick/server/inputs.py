@@ -1,0 +1,177 @@
+"""Dense matrices, sparse matrices and tables, each gathered from the messages of one call."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from querypick.v1.arrays import NUMBER_TYPES
+from querypick.v1.errors import invalid
+from querypick.v1.matrix_pb2 import Dtype, Matrix, SparseMatrix
+from querypick.v1.table_pb2 import Table
+
+_PART_BYTES = 512  # the objects around each piece that is kept
+_STRING_BYTES = 96  # a decoded string, and the pointers to it
+
+
+def _declared_shape(field: str, matrix: Matrix | SparseMatrix, axes: tuple[str, ...]) -> tuple[int, ...]:
+    if len(matrix.shape) != len(axes):
+        raise invalid(field, f"shape must be [{', '.join(axes)}], not {matrix.shape[:8]}")
+    if matrix.shape[0] and not all(matrix.shape):
+        raise invalid(field, f"shape {matrix.shape[:]} has no {axes[matrix.shape[:].index(0)]}")
+    return tuple(matrix.shape)
+
+
+class DenseInput:
+    """A matrix whose pieces are copied straight into one array, made when the first of them arrives."""
+
+    def __init__(self, field: str, matrix: Matrix, axes: tuple[str, ...] = ("rows", "columns")) -> None:
+        if matrix.dtype and matrix.dtype not in NUMBER_TYPES:
+            raise invalid(field, f"dtype {matrix.dtype} is not known here")
+        self.field = field
+        self.shape = _declared_shape(field, matrix, axes)
+        self._dtype = matrix.dtype
+        self.is_float64 = matrix.dtype not in (Dtype.DTYPE_FLOAT16, Dtype.DTYPE_FLOAT32)
+        self._numbers: NDArray[Any] = np.empty(0, np.float64 if self.is_float64 else np.float32)
+        self._size = math.prod(self.shape)
+        self._filled = 0
+
+    @property
+    def memory(self) -> int:
+        """Bytes held once it is whole."""
+        return self._size * self._numbers.itemsize
+
+    @property
+    def missing_bytes(self) -> int:
+        """The part of `memory` that is yet to come. The system provides pages only as they are written."""
+        return (self._size - self._filled) * self._numbers.itemsize
+
+    def add(self, matrix: Matrix) -> None:
+        """Append the next numbers."""
+        piece = self._read(matrix)
+        end = self._filled + len(piece)
+        if end > self._size:
+            raise invalid(self.field, f"got more than the {self._size} numbers of shape {list(self.shape)}")
+        if len(piece) and not self._filled:
+            self._numbers = np.empty(self._size, self._numbers.dtype)
+        with np.errstate(all="ignore"):  # the engine names the cell that is not finite
+            self._numbers[self._filled : end] = piece
+        self._filled = end
+
+    def check_whole(self) -> None:
+        """Raise if numbers are missing."""
+        if self._filled < self._size:
+            raise invalid(
+                self.field, f"shape {list(self.shape)} needs {self._size} numbers, but got {self._filled}"
+            )
+
+    def value(self) -> NDArray[Any]:
+        """The array, which nothing else refers to."""
+        return self._numbers.reshape(self.shape)
+
+    def _read(self, matrix: Matrix) -> NDArray[Any]:
+        if matrix.dtype and matrix.dtype != self._dtype:
+            raise invalid(self.field, "a chunk's dtype differs from the one declared in `start`")
+        data = matrix.data  # each access makes a copy
+        if not data:
+            return np.asarray(matrix.values, np.float64)
+        if matrix.values:
+            raise invalid(self.field, "give `data` or `values`, not both")
+        if not self._dtype:
+            raise invalid(self.field, "`data` needs a dtype")
+        number = NUMBER_TYPES[self._dtype]
+        if len(data) % number.itemsize:
+            raise invalid(self.field, f"{len(data)} bytes are not a whole number of {number.name} values")
+        return np.frombuffer(data, number)
+
+
+class SparseInput:
+    """A CSR matrix, gathered from slices of rows."""
+
+    def __init__(self, field: str, matrix: SparseMatrix) -> None:
+        self.field = field
+        self.shape = _declared_shape(field, matrix, ("rows", "columns"))
+        self.stored = 0
+        self._rows = 0
+        self._slices: list[Any] = []
+
+    @property
+    def memory(self) -> int:
+        """Bytes held while the slices so far are joined."""
+        return 2 * (8 * self.stored + 8 * self.shape[0]) + _PART_BYTES * len(self._slices)
+
+    def add(self, matrix: SparseMatrix) -> None:
+        """Append the next rows."""
+        indptr, indices = np.array(matrix.indptr, np.int64), np.array(matrix.indices, np.int64)
+        values = np.array(matrix.values, np.float32)
+        if not (len(indptr) or len(indices) or len(values)):
+            return
+        self._check_slice(indptr, indices, len(values))
+        rows = len(indptr) - 1
+        self._slices.append(sparse.csr_matrix((values, indices, indptr), shape=(rows, self.shape[1])))
+        self._rows += rows
+        self.stored += len(values)
+
+    def check_whole(self) -> None:
+        """Raise if rows are missing."""
+        if self._rows < self.shape[0]:
+            raise invalid(self.field, f"shape declares {self.shape[0]} rows, but indptr covers {self._rows}")
+
+    def value(self) -> Any:
+        """The matrix, with sorted columns and no cell stored twice."""
+        matrix = sparse.vstack(self._slices, format="csr")
+        self._slices.clear()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _check_slice(self, indptr: NDArray[np.int64], indices: NDArray[np.int64], stored: int) -> None:
+        if len(indices) != stored:
+            raise invalid(self.field, f"has {len(indices)} indices but {stored} values")
+        if not len(indptr) or indptr[0] != 0 or indptr[-1] != stored or (np.diff(indptr) < 0).any():
+            raise invalid(
+                self.field, f"indptr must start at 0, never fall, and end at {stored}, the count of values"
+            )
+        if self._rows + len(indptr) - 1 > self.shape[0]:
+            raise invalid(self.field, f"indptr covers more than the {self.shape[0]} rows that shape declares")
+        outside = np.flatnonzero(indices >= self.shape[1])
+        if len(outside):
+            row = self._rows + np.searchsorted(indptr, outside[0], side="right") - 1
+            raise invalid(
+                self.field, f"row {row}, column {indices[outside[0]]}: there are only {self.shape[1]} columns"
+            )
+
+
+class TableInput:
+    """A table, kept as its slices of rows until the work starts."""
+
+    def __init__(self, field: str, table: Table) -> None:
+        self.field = field
+        self.shape = (0, len(table.columns))
+        self.parts: list[Table] = []
+        self.wire_bytes = 0
+        self.string_columns = 0
+        self.memory = 0
+
+    def add(self, table: Table) -> None:
+        """Append the next rows."""
+        if not table.columns:
+            return
+        part = Table()
+        part.CopyFrom(table)  # a view would keep its whole message alive
+        self.parts.append(part)
+        first, strings = part.columns[0], [len(column.strings) for column in part.columns]
+        rows = len(first.numbers) or len(first.strings) or len(first.float32) // 4 or len(first.float64) // 8
+        size = part.ByteSize()
+        self.shape = (self.shape[0] + rows, max(self.shape[1], len(strings)))
+        self.string_columns = max(self.string_columns, len(strings) - strings.count(0))
+        self.wire_bytes += size
+        self.memory += 3 * size + _STRING_BYTES * sum(strings) + _PART_BYTES * len(strings)
+
+    def check_whole(self) -> None:
+        """A table declares no length: only the upload's `end` tells that it is whole."""
+
+
+Input = DenseInput | SparseInput | TableInput

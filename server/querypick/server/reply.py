@@ -1,0 +1,114 @@
+"""The engine's result, as one message or as a stream of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from querypick.features import ColumnReading
+from querypick.strategies import Result
+from querypick.v1 import service_pb2 as pb
+from querypick.v1 import sizes
+from querypick.v1.arrays import append_array
+from querypick.v1.parameters import choices, encode_strategy
+from querypick.v1.table_pb2 import ColumnReport, ColumnType
+
+_CLASSIFIERS = choices(pb.Classifier.DESCRIPTOR)
+_SCALINGS = choices(pb.Scaling.DESCRIPTOR)
+_COLUMN_TYPES = choices(ColumnType.DESCRIPTOR)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A result, with the names that the engine does not know."""
+
+    result: Result
+    classes: Sequence[str]
+    ids: Sequence[str]
+    columns: Sequence[ColumnReading] = ()
+
+    def whole(self) -> pb.SelectQueriesResponse:
+        """The unary reply."""
+        response = self._summary()
+        response.picks.extend(self._picks())
+        if self._pool_rows():
+            self._fill_pool(response.pool, slice(0, None))
+        return response
+
+    def parts(self) -> Iterator[pb.StreamSelectQueriesResponse]:
+        """The streamed reply, in messages of about a mebibyte."""
+        batches = self._pick_batches()
+        first = pb.StreamSelectQueriesResponse(result=self._summary())
+        first.result.picks.extend(next(batches, ()))
+        yield first
+        for picks in batches:
+            yield pb.StreamSelectQueriesResponse(more_picks=pb.MorePicks(picks=picks))
+        row_bytes = sizes.pool_row_bytes(self._mass_count(), score_pool=True, signals=True)
+        step = max(sizes.CHUNK_BYTES // row_bytes, 1)
+        for start in range(0, self._pool_rows(), step):
+            part = pb.StreamSelectQueriesResponse()
+            self._fill_pool(part.pool, slice(start, start + step))
+            yield part
+
+    def _summary(self) -> pb.SelectQueriesResponse:
+        result, signals = self.result, self.result.signals
+        return pb.SelectQueriesResponse(
+            classes=self.classes,
+            strategy=encode_strategy(result.strategy.name, result.strategy.model_dump()),
+            fell_back=result.fell_back,
+            exact=bool(result.exact),
+            warnings=result.warnings,
+            scaling=_SCALINGS[result.scaling],
+            scale=result.scale,
+            classifier=_CLASSIFIERS[result.classifier] if result.classifier else None,
+            distance_before=result.distance_before,
+            distance_after=result.distance_after,
+            signals=None
+            if signals is None
+            else pb.Signals(ambiguity=signals.ambiguity, unexplored=signals.unexplored, kappa=signals.kappa),
+            columns=[
+                ColumnReport(name=column.name, type=_COLUMN_TYPES[column.type], note=column.note)
+                for column in self.columns
+            ],
+        )
+
+    def _picks(self) -> Iterator[pb.Pick]:
+        masses = self.result.masses
+        for rank, (index, score) in enumerate(
+            zip(self.result.indices.tolist(), self.result.scores.tolist(), strict=True)
+        ):
+            pick = pb.Pick(index=index, id=self.ids[index] if self.ids else "", score=score)
+            if masses is not None:
+                pick.masses.empty, pick.masses.ignorance = masses.empty[rank], masses.ignorance[rank]
+                append_array(pick.masses, "classes", masses.classes[rank])
+            yield pick
+
+    def _pick_batches(self) -> Iterator[list[pb.Pick]]:
+        longest_id = (
+            max((len(self.ids[row].encode()) for row in self.result.indices), default=0) if self.ids else 0
+        )
+        step = max(sizes.CHUNK_BYTES // (sizes.pick_bytes(self._mass_count()) + longest_id), 1)
+        picks = self._picks()
+        return iter(lambda: list(islice(picks, step)), [])
+
+    def _mass_count(self) -> int:
+        return 0 if self.result.masses is None else self.result.masses.classes.shape[1] + 2
+
+    def _pool_rows(self) -> int:
+        lists = (self.result.pool_scores, self.result.predictions)
+        return max((len(values) for values in lists if values is not None), default=0)
+
+    def _fill_pool(self, pool: pb.PoolScores, rows: slice) -> None:
+        result, masses = self.result, self.result.pool_masses
+        lists = {
+            "scores": result.pool_scores,
+            "outliers": result.pool_outliers,
+            "predictions": result.predictions,
+        }
+        if masses is not None:
+            lists.update(
+                class_masses=masses.classes, empty_masses=masses.empty, ignorance_masses=masses.ignorance
+            )
+        pool.first_row = rows.start
+        for field, values in lists.items():
+            if values is not None:
+                append_array(pool, field, values[rows])

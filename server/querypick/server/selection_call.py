@@ -1,0 +1,149 @@
+"""One selection over gRPC: read, admit, compute in a thread, reply."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from querypick.server.admission import Admission, Claim, Ticket
+from querypick.server.exchange import Exchange
+from querypick.server.handler import Handler
+from querypick.server.job import Job
+from querypick.server.reply import Reply
+from querypick.server.telemetry import CallRecord
+from querypick.v1 import service_pb2 as pb
+from querypick.v1.errors import QueryPickError, exhausted, invalid
+from querypick.v1.sizes import MIB, UNARY_REPLY_BYTES
+
+_PROGRESS_SECONDS = 0.1
+_HEARTBEAT_TICKS = 50  # repeat the last progress this often, so that a proxy does not take the call for idle
+
+
+class SelectionCall:
+    """Serves either `unary` or `stream`, once. Call `close` afterwards."""
+
+    def __init__(
+        self,
+        handler: Handler,
+        admission: Admission,
+        workers: Executor,
+        exchange: Exchange,
+        ticket: Ticket,
+        record: CallRecord,
+    ) -> None:
+        self._handler, self._admission, self._workers = handler, admission, workers
+        self._exchange, self._ticket, self._record = exchange, ticket, record
+        self._job: Job | None = None
+        self._progress = ("starting", 0, 1)
+        self._sent_progress: tuple[str, int, int] | None = None
+        self._quiet_ticks = 0
+
+    async def unary(self) -> None:
+        """Serve SelectQueries."""
+        await self._make_room_to_read()
+        job = self._open(await self._exchange.read(pb.SelectQueriesRequest))
+        job.finish()
+        _check_unary_size(job.reply_bytes())
+        await self._admit(job)
+        response = (await self._compute(job, None)).whole()
+        _check_unary_size(response.ByteSize())
+        await self._exchange.write(response)
+
+    async def stream(self) -> None:
+        """Serve StreamSelectQueries."""
+        await self._make_room_to_read()
+        job = self._open(await self._read_start())
+        await self._admit(job)
+        while await self._read_chunk(job):
+            await self._admit(job)
+        job.finish()
+        reply = await self._compute(job, self._send_progress)
+        await self._send_progress()
+        for part in reply.parts():
+            await self._exchange.write(part)
+
+    def close(self) -> None:
+        """Note the call's size for the log, and let go of its data."""
+        self._record.queue_seconds = self._ticket.waited
+        self._record.facts["request_bytes"] = self._exchange.received
+        if self._job:
+            upload = self._job.upload
+            self._record.facts.update(
+                rows=upload.rows,
+                labeled_rows=upload.labeled_rows,
+                classes=upload.class_count,
+                batch_size=self._job.options.batch_size,
+                estimated_mb=round(self._job.claim.memory / MIB),
+            )
+            upload.clear()
+
+    async def _make_room_to_read(self) -> None:
+        """A message's size is unknown until it is read, so claim enough for the largest, raw and parsed."""
+        memory = min(2 * self._handler.settings.max_message_bytes, self._handler.capacity.reserve)
+        await self._admission.claim(self._ticket, Claim(memory))
+
+    def _open(self, request: pb.SelectQueriesRequest | None) -> Job:
+        if request is None:
+            raise invalid("request", "the call has no message")
+        self._record.strategy = request.strategy.WhichOneof("kind") or "auto"
+        self._job = self._handler.open(request)
+        self._job.add(request)
+        return self._job
+
+    async def _read_start(self) -> pb.SelectQueriesRequest:
+        message = await self._exchange.read(pb.StreamSelectQueriesRequest)
+        if message is None or not message.HasField("start"):
+            raise invalid("start", "must be the first message of the stream")
+        return message.start
+
+    async def _read_chunk(self, job: Job) -> bool:
+        message = await self._exchange.read(pb.StreamSelectQueriesRequest)
+        if message is None:
+            raise invalid("end", "the upload stopped before its `end` message, so data may be missing")
+        if message.HasField("chunk"):
+            job.add(message.chunk)
+        elif not message.HasField("end"):
+            raise invalid("chunk", "only `chunk` and `end` may follow `start`")
+        return message.HasField("chunk")
+
+    async def _admit(self, job: Job) -> None:
+        claim = replace(job.claim, large=job.claim.large or self._ticket.claim.large)
+        if claim != self._ticket.claim:
+            await self._admission.claim(self._ticket, claim, in_use=job.upload.memory_in_use)
+
+    async def _compute(self, job: Job, tick: Callable[[], Awaitable[None]] | None) -> Reply:
+        cancel = threading.Event()
+        work = asyncio.get_running_loop().run_in_executor(
+            self._workers, self._handler.run, job, cancel, self._note_progress if tick else None
+        )
+        try:
+            while not (await asyncio.wait([work], timeout=_PROGRESS_SECONDS if tick else None))[0]:
+                if tick:
+                    await tick()
+        except (asyncio.CancelledError, QueryPickError):
+            # The slot and the memory are free only once the thread has stopped.
+            cancel.set()
+            await asyncio.gather(work, return_exceptions=True)
+            raise
+        return work.result()
+
+    def _note_progress(self, stage: str, done: int, total: int) -> None:
+        self._progress = (stage, done, total)
+
+    async def _send_progress(self) -> None:
+        self._quiet_ticks += 1
+        if self._progress != self._sent_progress or self._quiet_ticks >= _HEARTBEAT_TICKS:
+            self._sent_progress, self._quiet_ticks = self._progress, 0
+            stage, done, total = self._sent_progress
+            progress = pb.Progress(stage=stage, done=int(done), total=int(total))
+            await self._exchange.write(pb.StreamSelectQueriesResponse(progress=progress))
+
+
+def _check_unary_size(size: int) -> None:
+    if size > UNARY_REPLY_BYTES:
+        raise exhausted(
+            "unary_reply_size",
+            f"the reply would be about {size / MIB:.1f} MiB, and clients refuse more than 4; "
+            "call StreamSelectQueries",
+        )

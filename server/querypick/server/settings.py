@@ -1,0 +1,130 @@
+"""Every setting and limit, with its default and help. `querypick serve` makes its options from this class."""
+
+import ipaddress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from querypick.v1.sizes import MIB
+
+_LAST_PORT = 65535
+_LAST_INT32 = 2**31 - 1
+
+
+class SettingsError(ValueError):
+    """The server cannot start as configured."""
+
+
+def _setting(
+    group: str, default: Any, help: str, least: float | None = None, most: float = _LAST_INT32
+) -> Any:
+    metadata = {"group": group, "help": help, "least": least, "most": most}
+    return field(default=default, metadata=metadata, repr=group != "Access")
+
+
+def option_name(setting: str) -> str:
+    """How a setting is spelled on the command line."""
+    return "--" + setting.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Each field is an option of `querypick serve`, and the variable QUERYPICK_<NAME>."""
+
+    host: str = _setting("Listening", "127.0.0.1", "The address to listen on; 0.0.0.0 or :: for all.")
+    port: int = _setting("Listening", 50051, "The gRPC port; 0 picks a free one.", 0, _LAST_PORT)
+    health_port: int | None = _setting(
+        "Listening", None, "A second port with only the health service and no TLS, for probes.", 0, _LAST_PORT
+    )
+    metrics_port: int | None = _setting(
+        "Listening", None, "An HTTP port for Prometheus metrics. It asks for no token.", 0, _LAST_PORT
+    )
+
+    token: str | None = _setting(
+        "Access", None, "The bearer token that calls must carry. Prefer the variable."
+    )
+    token_file: Path | None = _setting("Access", None, "A file of accepted tokens, one a line.")
+    tls_cert: Path | None = _setting("Access", None, "The server's PEM certificate chain. Turns on TLS.")
+    tls_key: Path | None = _setting("Access", None, "The PEM private key of --tls-cert.")
+    tls_client_ca: Path | None = _setting(
+        "Access", None, "PEM authorities that must have signed each client's certificate (mutual TLS)."
+    )
+    allow_anonymous: bool = _setting(
+        "Access", False, "Listen beyond loopback with neither a token nor client certificates."
+    )
+
+    max_memory_mb: int | None = _setting(
+        "Load", None, "MiB that all calls may use together. Default: 80% of the memory limit, less 300.", 64
+    )
+    max_jobs: int | None = _setting(
+        "Load", None, "Large calls that run at once; twice as many small ones may. Default: the CPU limit.", 1
+    )
+    threads: int | None = _setting("Load", None, "Threads that one call may use. Default: the CPU limit.", 1)
+    max_queue: int = _setting("Load", 64, "Calls that may wait for room; at most half may be large.", 0)
+    queue_timeout: float = _setting(
+        "Load", 5.0, "Seconds that a call waits for room before it is refused.", 0
+    )
+    stall_timeout: float = _setting(
+        "Load",
+        30.0,
+        "Seconds that a client may stall, or lag behind 64 KiB/s, as it sends or receives.",
+        0.01,
+    )
+    drain_delay: float = _setting(
+        "Load", 0.0, "Seconds to go on taking calls after SIGTERM, while health says NOT_SERVING.", 0
+    )
+    drain_timeout: float = _setting("Load", 25.0, "Seconds that running calls then get to finish.", 0)
+
+    max_message_mb: int = _setting("Limits", 16, "MiB in one message. Larger requests must stream.", 4, 2047)
+    max_rows: int = _setting("Limits", 20_000_000, "Unlabeled rows in a call.", 1)
+    max_labeled_rows: int = _setting("Limits", 1_000_000, "Labeled rows in a call.", 1)
+    max_columns: int = _setting("Limits", 100_000, "Columns in a dense matrix or a table.", 1)
+    max_sparse_columns: int = _setting("Limits", 2**24, "Columns in a sparse matrix.", 1)
+    max_classes: int = _setting("Limits", 10_000, "Classes in a call.", 2)
+    max_members: int = _setting("Limits", 1_000, "Members in member_probabilities.", 2)
+    max_batch_size: int = _setting("Limits", 100_000, "Picks in a reply.", 1)
+    max_name_length: int = _setting("Limits", 4_096, "Characters in a label, a class or an id.", 1)
+
+    embedding_model: str | None = _setting(
+        "Text", None, "A sentence model for text columns: a hub name or a folder. Default: TF-IDF."
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, least, most = (
+                getattr(self, setting.name),
+                setting.metadata["least"],
+                setting.metadata["most"],
+            )
+            if value is not None and least is not None and not least <= value <= most:
+                raise SettingsError(
+                    f"{option_name(setting.name)} must be from {least} to {most}, not {value}"
+                )
+        if bool(self.tls_cert) != bool(self.tls_key):
+            raise SettingsError("--tls-cert and --tls-key go together")
+        if self.tls_client_ca and not self.tls_cert:
+            raise SettingsError("--tls-client-ca needs --tls-cert and --tls-key")
+        guarded = self.token is not None or self.token_file or self.tls_client_ca
+        if not (self.is_loopback or guarded or self.allow_anonymous):
+            raise SettingsError(
+                f"listening on {self.host!r} would let anyone in: set QUERYPICK_TOKEN, --token-file or "
+                "--tls-client-ca, or pass --allow-anonymous"
+            )
+
+    @property
+    def is_loopback(self) -> bool:
+        """Whether only this machine can reach the server."""
+        try:
+            return ipaddress.ip_address(self.host.strip("[]")).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    @property
+    def max_message_bytes(self) -> int:
+        """The largest message that the server reads."""
+        return self.max_message_mb * MIB
+
+
+def join_address(host: str, port: int) -> str:
+    """HOST:PORT, with brackets around an IPv6 address."""
+    return f"[{host.strip('[]')}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,64 @@
+"""Real servers on loopback, which run in a background thread of the test process."""
+
+import asyncio
+import threading
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from dataclasses import dataclass
+
+import pytest
+
+
+@dataclass
+class Server:
+    address: str
+    ports: object
+    stop: object
+
+
+@pytest.fixture(scope="session")
+def server_loop():
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    yield loop
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+
+
+@contextmanager
+def running_server(loop, **settings):
+    from querypick.server.lifecycle import running
+    from querypick.server.settings import Settings
+
+    def wait_for(coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, loop).result(60)
+
+    stack = AsyncExitStack()
+    ports = wait_for(stack.enter_async_context(running(Settings(**{"port": 0, **settings}))))
+    try:
+        yield Server(f"127.0.0.1:{ports.grpc}", ports, stop=lambda: wait_for(stack.aclose()))
+    finally:
+        wait_for(stack.aclose())
+
+
+@pytest.fixture(scope="session")
+def address(server_loop):
+    """The address of a server with default settings."""
+    with running_server(server_loop) as server:
+        yield server.address
+
+
+@pytest.fixture(scope="session")
+def client(address):
+    """A client of that server."""
+    from querypick.client import Client
+
+    with Client(address) as connected:
+        yield connected
+
+
+@pytest.fixture
+def start_server(server_loop):
+    """Starts a server of the test's own, with the given settings."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(running_server(server_loop, **settings))
