@@ -52,12 +52,12 @@ class Discount:
         with np.errstate(all="ignore"):
             curvature = np.where(np.abs(t) < 1e-4, 1 / 2 - t / 6, (xlog1py(1 + t, t) - t) / t**2)
             log_deficit = 2 * log_weight + np.log(np.einsum("ik,ik->i", tilt**2, curvature) / tilt.shape[1])
-        return np.minimum(-log_deficit, TOP_RANK)
+        return np.asarray(np.minimum(-log_deficit, TOP_RANK))
 
 
 def ambiguity(rank: Floats, class_count: int) -> Floats:
     """AM in nats, from `Discount.rank`."""
-    return np.maximum(np.log(class_count) - np.exp(-rank), 0)
+    return np.asarray(np.maximum(np.log(class_count) - np.exp(-rank), 0))
 
 
 def outlier_fence(empty: Floats) -> float:

@@ -164,7 +164,7 @@ def _probabilities(
     dtype = np.float64 if given.dtype == np.float64 else np.float32
 
     def rescale(span: slice) -> Floats:
-        block = np.asarray(given[span], dtype)
+        block: Floats = np.asarray(given[span], dtype)
         with np.errstate(all="ignore"):
             sums = np.einsum("...k->...", block)
         if not (block.min(initial=0) >= 0 and np.abs(sums - 1).max(initial=0) <= SUM_TOLERANCE):

@@ -111,7 +111,7 @@ def _fit_linear(features: Matrix, codes: Indices, loss: Loss, strength: float, r
             return value, np.vstack([features[span].T @ slopes, slopes.sum(axis=0)])
 
         values, gradients = zip(*run.map(block_loss, blocks), strict=True)
-        gradient = np.sum(gradients, axis=0, dtype=np.float64)
+        gradient = sum(gradients, np.zeros_like(model))
         gradient[:-1] += model[:-1] / strength
         return (sum(values) + (model[:-1] ** 2).sum() / (2 * strength)) / rows, gradient.ravel() / rows
 

@@ -34,7 +34,7 @@ class Isolation:
         return distances
 
     def unsearched(self, rows: Indices) -> Indices:
-        return rows[np.isnan(self._to_distinct[rows]) & ~self._pool.has_copy[rows]]
+        return rows.compress(np.isnan(self._to_distinct[rows]) & ~self._pool.has_copy[rows])
 
     def fence(self, discount: Discount) -> float:
         """The m(empty) above which a row is an outlier.

@@ -82,6 +82,8 @@ class _Queue:
         self._values = bounds + slack
         self._slack = slack
         self._fresh = np.zeros(len(rows), bool)
+        self._front: Indices
+        self._best_outside: tuple[float, int]
         self._draw_front(FRONT)
 
     def pop(self, gains: Gains, pool: Pool) -> tuple[int, float]:

@@ -1,0 +1,38 @@
+"""A real `querypick serve` in a process of its own, on a free loopback port."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ServerProcess:
+    address: str
+    process: subprocess.Popen[str]
+
+
+@contextmanager
+def serving(*options: str) -> Iterator[ServerProcess]:
+    command = [str(Path(sys.executable).with_name("querypick")), "serve", "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = json.loads(process.stderr.readline())["address"]
+            threading.Thread(target=lambda: all(process.stderr), daemon=True).start()  # keeps its log flowing
+            yield ServerProcess(address, process)
+        finally:
+            process.terminate()
+
+
+def peak_bytes(pid: int) -> int:
+    """The most memory that the process has held since it started, or since `reset_peak`."""
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def reset_peak(pid: int) -> None:
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
