@@ -6,17 +6,21 @@ from typing import Annotated
 
 import typer
 
+from querypick.cli import label_studio
 from querypick.cli.common import UserError
 from querypick.cli.health import health
 from querypick.cli.select import select
 from querypick.cli.serve import serve
+from querypick.cli.simulate import simulate
 from querypick.cli.strategies import strategies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(select)
+app.command()(simulate)
 app.command()(strategies)
 app.command()(serve)
 app.command()(health)
+app.add_typer(label_studio.app, name="label-studio")
 
 
 def _print_version(wanted: bool) -> None:

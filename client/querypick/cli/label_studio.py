@@ -1,0 +1,229 @@
+"""`querypick label-studio`: rank a project's queue, explain its order, and undo the change."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from querypick.cli import common
+from querypick.cli.common import UserError
+
+if TYPE_CHECKING:
+    from querypick.label_studio.api import ProjectApi
+    from querypick.label_studio.connector import Connector, Round
+
+app = typer.Typer(no_args_is_help=True, help="Keep a Label Studio project's queue in the best order.")
+
+
+def _option(name: str, help: str, panel: str | None = None, also: str | None = None, **more: Any) -> Any:
+    variables = ["QUERYPICK_" + name.upper().replace("-", "_"), *([also] if also else [])]
+    return typer.Option(f"--{name}", envvar=variables, help=help, rich_help_panel=panel, **more)
+
+
+Project = Annotated[int, _option("project", "The number in the project's address, /projects/N.", min=1)]
+Url = Annotated[str, _option("url", "Label Studio's address.", also="LABEL_STUDIO_URL")]
+ApiKey = Annotated[
+    str | None, _option("api-key", "A personal access token or a legacy token.", also="LABEL_STUDIO_API_KEY")
+]
+ApiKeyFile = Annotated[Path | None, _option("api-key-file", "A file that holds the token.")]
+Control = Annotated[str | None, _option("control", "The <Choices> tag to learn, if there are several.")]
+DryRun = Annotated[bool, _option("dry-run", "Show what would happen, and change nothing.")]
+
+_DEFAULT_URL = "http://localhost:8080"
+
+
+@app.command()
+def sync(
+    project: Project,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+    api_key_file: ApiKeyFile = None,
+    control: Control = None,
+    dry_run: DryRun = False,
+    watch: Annotated[bool, _option("watch", "Keep polling, and rank again as labels come.", "Queue")] = False,
+    interval: Annotated[float, _option("interval", "Seconds between polls.", "Queue", min=0.1, max=3600)] = 5,
+    rerank_every: Annotated[
+        int, _option("rerank-every", "Answers between rounds; at most half the queue.", "Queue", min=1)
+    ] = 10,
+    queue_size: Annotated[int, _option("queue-size", "Tasks ranked ahead.", "Queue", min=1, max=5000)] = 50,
+    keep_minutes: Annotated[
+        int,
+        _option(
+            "keep-minutes", "How long a replaced ranking stays, for open tasks.", "Queue", min=0, max=10**6
+        ),
+    ] = 60,
+    field: Annotated[
+        list[str] | None, _option("field", "A data field to rank by. Default: those shown.", "Selection")
+    ] = None,
+    embedding_field: Annotated[
+        str | None, _option("embedding-field", "A data field that holds each task's vector.", "Selection")
+    ] = None,
+    column_type: Annotated[
+        list[str] | None, _option("column-type", "NAME=number|category|text|date|ignored.", "Selection")
+    ] = None,
+    strategy: Annotated[str, _option("strategy", "See `querypick strategies`.", "Selection")] = "auto",
+    param: Annotated[list[str] | None, _option("param", "NAME=VALUE for the strategy.", "Selection")] = None,
+    classifier: Annotated[str, _option("classifier", "logistic, svm or forest.", "Selection")] = "logistic",
+    seed: Annotated[int, _option("seed", "Breaks ties.", "Selection", min=0)] = 0,
+    timeout: Annotated[
+        float, _option("timeout", "Seconds that one selection may take.", "Selection", min=1)
+    ] = 600,
+    server: common.ServerOption = None,
+    token: common.TokenOption = None,
+    token_file: common.TokenFileOption = None,
+    tls: common.TlsOption = False,
+    tls_ca: common.TlsCaOption = None,
+    tls_client_cert: common.TlsClientCertOption = None,
+    tls_client_key: common.TlsClientKeyOption = None,
+    embedding_model: common.EmbeddingModelOption = None,
+) -> None:
+    """Put the most useful tasks first in "Label All Tasks". Run once, it prints their ids in order."""
+    from querypick.label_studio.connector import Connector
+    from querypick.label_studio.planning import Options
+
+    if watch and dry_run:
+        raise UserError("--dry-run shows one round, and cannot go with --watch")
+    options = Options(
+        control=control,
+        fields=field or (),
+        embedding_field=embedding_field,
+        column_types=_parse_column_types(column_type),
+        strategy=strategy,
+        params=common.parse_params(param),
+        classifier=classifier,
+        seed=seed,
+        queue_size=queue_size,
+        keep=timedelta(minutes=keep_minutes),
+        timeout=timeout,
+    )
+    with (
+        _open_project(url, project, api_key, api_key_file) as api,
+        common.connect(
+            server,
+            token=token,
+            token_file=token_file,
+            tls=tls,
+            tls_ca=tls_ca,
+            tls_client_cert=tls_client_cert,
+            tls_client_key=tls_client_key,
+            embedding_model=embedding_model,
+        ) as client,
+    ):
+        connector = Connector(api, client, options)
+        if watch:
+            _watch(connector, interval, rerank_every)
+            return
+        result = connector.sync(dry_run=dry_run)
+    for line in _describe(result):
+        _say(line)
+    for task in result.queue:
+        print(task)
+
+
+@app.command()
+def check(
+    project: Project,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+    api_key_file: ApiKeyFile = None,
+    control: Control = None,
+) -> None:
+    """Say whether tasks come in querypick's order. If not, say why, and exit with status 1."""
+    from querypick.label_studio.check import check
+
+    with _open_project(url, project, api_key, api_key_file) as api:
+        diagnosis = check(api, control)
+    print(f"{'ok' if diagnosis.in_order else 'problem'}: {diagnosis.finding}")
+    for note in diagnosis.notes:
+        print(f"note: {note}")
+    if not diagnosis.in_order:
+        print(f"fix: run `querypick label-studio sync --project {project} --watch`, and leave it running")
+        raise typer.Exit(1)
+
+
+@app.command()
+def restore(
+    project: Project,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+    api_key_file: ApiKeyFile = None,
+    dry_run: DryRun = False,
+    keep_rankings: Annotated[
+        bool, _option("keep-rankings", "Only restore the settings, so that open tasks can be submitted.")
+    ] = False,
+) -> None:
+    """Bring back the project's own sampling and model version, and delete the rankings. Stop `sync` first."""
+    from querypick.label_studio.restore import restore
+
+    with _open_project(url, project, api_key, api_key_file) as api:
+        restored = restore(api, keep_rankings=keep_rankings, dry_run=dry_run)
+    settings = ("would restore" if dry_run else "restored") if restored.changed else "the project already has"
+    print(f"{settings} {restored.settings}")
+    print(f"rankings {'to delete' if dry_run else 'deleted'}: {restored.rankings}")
+
+
+@contextmanager
+def _open_project(url: str, project: int, api_key: str | None, key_file: Path | None) -> Iterator[ProjectApi]:
+    from querypick.label_studio.api import ProjectApi
+    from querypick.label_studio.errors import LabelStudioError
+    from querypick.label_studio.session import Session
+
+    if key_file:
+        api_key = key_file.read_text(encoding="utf-8-sig", errors="replace")
+    if not api_key:
+        raise UserError("set LABEL_STUDIO_API_KEY to a token from Label Studio's Account & Settings page")
+    try:
+        with Session(url, api_key) as session:
+            yield ProjectApi(session, project)
+    except LabelStudioError as error:
+        raise UserError(str(error)) from None
+
+
+def _parse_column_types(pairs: list[str] | None) -> dict[str, str]:
+    parts = [pair.rpartition("=") for pair in pairs or ()]
+    if not all(name and kind for name, _, kind in parts):
+        raise UserError("--column-type takes NAME=TYPE")
+    return {name: kind for name, _, kind in parts}
+
+
+def _watch(connector: Connector, interval: float, rerank_every: int) -> None:
+    from querypick.label_studio.polling import Poller, Setback
+
+    # A container's first process ignores SIGTERM unless it has a handler. Any moment is safe to stop at.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    previous: list[str] = []
+    for event in Poller(connector, rerank_every).run(interval):
+        if isinstance(event, Setback):
+            lines = [f"warning: {event.error}; trying again in {event.retry_in:g} s"]
+        else:
+            lines = _describe(event)
+        for line in lines:
+            if line not in previous or not line.startswith("warning"):
+                _say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
+        previous = lines
+
+
+def _describe(result: Round) -> list[str]:
+    basis = f"tasks: {len(result.queue):,}, labels learned from: {result.labels:,}"
+    summary = {
+        "ranked": f"ranked the queue ({basis})",
+        "unchanged": f"the queue is already in order ({basis})",
+        "dry run": f"would rank the queue ({basis}); nothing was changed",
+        "nothing to rank": "nothing to rank: no task is waiting for its first annotator",
+    }[result.outcome]
+    lines = [*(f"warning: {warning}" for warning in result.warnings), summary]
+    if result.took_over:
+        lines.append(f"the project's own settings, which `restore` brings back: {result.own_settings}")
+    return lines
+
+
+def _say(line: str) -> None:
+    print("".join(char if char.isprintable() else " " for char in line), file=sys.stderr, flush=True)

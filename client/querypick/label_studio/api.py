@@ -1,0 +1,108 @@
+"""The calls that the connector makes on one project. None of them can write to a task or an annotation."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+from querypick.label_studio.records import Created, Project, Result, Task, TaskPage, Versions, View
+from querypick.label_studio.session import Session
+
+_PAGE_SIZE = 1000
+_IDS_PER_CALL = 100  # they travel in the URL, which proxies cap at about 4 kB
+_ALWAYS = "id,is_labeled,updated_at"
+_ANNOTATIONS = "annotations,result,was_cancelled,ground_truth,completed_by"
+
+_Filter = dict[str, object]
+
+
+class ProjectApi:
+    def __init__(self, session: Session, project_id: int) -> None:
+        self.id = project_id
+        self._session = session
+        self._path = f"/api/projects/{project_id}/"
+
+    def project(self) -> Project:
+        return self._session.call("GET", self._path, Project)
+
+    def versions(self) -> Versions:
+        params = {"extended": "true", "include_live_models": "true"}
+        return self._session.call("GET", f"{self._path}model-versions/", Versions, params=params)
+
+    def views(self) -> list[View]:
+        return self._session.call("GET", "/api/dm/views/", list[View], params={"project": self.id})
+
+    def last_change(self) -> datetime | None:
+        """When a task was last added, edited or annotated, by the server's clock."""
+        page = self._page({"ordering": ["-tasks:updated_at"]}, "", size=1)
+        return page.tasks[0].updated_at if page.tasks else None
+
+    def tasks(self, changed_since: datetime | None = None) -> Iterator[Task]:
+        """Tasks with their data and annotations."""
+        filters = []
+        if changed_since:
+            filters.append(_where("updated_at", "greater_or_equal", "Datetime", _timestamp(changed_since)))
+        return self._walk(f"data,{_ANNOTATIONS}", filters)
+
+    def tasks_predicted_by(self, version: str) -> list[Task]:
+        """Tasks that have a prediction of this version, with their annotations and predictions."""
+        filters = [_where("predictions_model_versions", "contains", "List", [version])]
+        tasks = self._walk(f"predictions,{_ANNOTATIONS}", filters)
+        return [task for task in tasks if task.predicted_by(version)]  # the filter matches substrings
+
+    def predictions_of(self, ids: Sequence[int]) -> Iterator[Task]:
+        """Those of the tasks that still exist, with their predictions."""
+        for start in range(0, len(ids), _IDS_PER_CALL):
+            selected = {"all": False, "included": ids[start : start + _IDS_PER_CALL]}
+            yield from self._walk("predictions", [], selectedItems=selected)
+
+    def add_predictions(self, version: str, rows: Iterable[tuple[int, float, Result]]) -> int:
+        """Store (task, score, result) rows. Returns how many were kept: invalid ones are dropped silently."""
+        body = [
+            {"task": task, "score": score, "result": result, "model_version": version}
+            for task, score, result in rows
+        ]
+        return self._session.call("POST", f"{self._path}import/predictions", Created, body=body).created
+
+    def configure(self, *, sampling: str, model_version: str) -> None:
+        body = {"sampling": sampling, "model_version": model_version}
+        self._session.call("PATCH", self._path, dict[str, Any], body=body)
+
+    def delete_version(self, version: str) -> None:
+        body = {"model_version": version}
+        self._session.call("DELETE", f"{self._path}model-versions/", dict[str, Any], body=body)
+
+    def delete_prediction(self, prediction_id: int) -> None:
+        self._session.call("DELETE", f"/api/predictions/{prediction_id}/", type(None))
+
+    def _walk(self, parts: str, filters: list[_Filter], **query: object) -> Iterator[Task]:
+        # Numbered pages would skip tasks when an earlier one is deleted, so each page starts after an id.
+        last = 0
+        while True:
+            items = [*filters, _where("id", "greater", "Number", last)]
+            page = self._page({**query, "filters": {"conjunction": "and", "items": items}}, parts, _PAGE_SIZE)
+            yield from page.tasks
+            if not page.tasks or len(page.tasks) >= page.total:
+                return
+            last = page.tasks[-1].id
+
+    def _page(self, query: dict[str, object], parts: str, size: int) -> TaskPage:
+        params: dict[str, str | int] = {
+            "project": self.id,
+            "page_size": size,
+            "fields": "all",
+            "include": f"{_ALWAYS},{parts}".rstrip(","),
+            "resolve_uri": "false",
+            # The server unquotes this value a second time.
+            "query": quote(json.dumps(query, separators=(",", ":")), safe='{}[]":,'),
+        }
+        return self._session.call("GET", "/api/tasks/", TaskPage, params=params)
+
+
+def _where(column: str, operator: str, kind: str, value: object) -> _Filter:
+    return {"filter": f"filter:tasks:{column}", "operator": operator, "type": kind, "value": value}
+
+
+def _timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

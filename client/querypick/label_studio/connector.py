@@ -1,0 +1,142 @@
+"""One round: read the project, rank it, and switch annotators to the new order."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from querypick.client import Client
+from querypick.label_studio import rankings
+from querypick.label_studio.api import ProjectApi
+from querypick.label_studio.config import parse_config
+from querypick.label_studio.errors import Conflict, LabelStudioError
+from querypick.label_studio.inputs import choose_inputs
+from querypick.label_studio.mirror import Mirror
+from querypick.label_studio.planning import Options, plan_queue
+from querypick.label_studio.rankings import BY_SCORE, Ranking, Settings
+from querypick.label_studio.records import Project, Result, Versions
+
+_ATTEMPTS = 3
+
+# Tasks in order, each with the results of its predictions. An empty result shows the annotator nothing.
+_Entries = list[tuple[int, list[Result]]]
+
+
+@dataclass(frozen=True)
+class Round:
+    outcome: Literal["ranked", "unchanged", "dry run", "nothing to rank"]
+    queue: list[int]  # task ids, first served first
+    labels: int  # how many the order was learned from
+    own_settings: Settings  # what `restore` brings back
+    took_over: bool  # whether the project was serving some other order
+    warnings: list[str]
+
+
+class Connector:
+    """Keeps one project's queue in order."""
+
+    def __init__(self, api: ProjectApi, client: Client, options: Options) -> None:
+        self.api, self.options = api, options
+        self._client = client
+        self._mirror: Mirror | None = None
+
+    def sync(self, *, dry_run: bool = False) -> Round:
+        """Rank the project once. Writes nothing if the order is already right."""
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(Conflict):
+                return self._attempt(dry_run)
+        return self._attempt(dry_run)
+
+    def _attempt(self, dry_run: bool) -> Round:
+        project, versions = self.api.project(), self.api.versions()
+        own = rankings.own_settings(project, versions)
+        _refuse_live_model(own, versions)
+        mirror = self._refresh_mirror(project)
+        current = rankings.ranking_in_force(project)
+        old = self._read_entries(current) if current else []
+        plan = plan_queue(mirror, [task for task, _ in old], self._client, self.options)
+        warnings = plan.warnings + _hidden_predictions(project, own, versions)
+        result = Round("ranked", plan.queue, plan.labels, own, current is None, warnings)
+        if not plan.queue:
+            return replace(result, outcome="nothing to rank", took_over=False)
+        if dry_run:
+            return replace(result, outcome="dry run")
+        entries = self._with_preannotations(plan.queue, mirror, own, versions)
+        if current is None or entries != old:
+            current = Ranking.new(rankings.next_number(project, versions), own)
+            result = replace(result, warnings=warnings + self._store(current, entries))
+            self._switch(project, current)
+        else:
+            result = replace(result, outcome="unchanged")
+        self._delete_expired(current)
+        return result
+
+    def _refresh_mirror(self, project: Project) -> Mirror:
+        config = parse_config(project.label_config, self.options.control)
+        if self._mirror is None or self._mirror.config != config:
+            inputs = choose_inputs(config, self.options.fields, self.options.embedding_field)
+            self._mirror = Mirror(self.api, config, inputs)
+        self._mirror.refresh(project.counts)
+        return self._mirror
+
+    def _read_entries(self, ranking: Ranking) -> _Entries:
+        tasks = ranking.in_order(self.api.tasks_predicted_by(ranking.name))
+        return [(t.id, [p.result for p in t.predicted_by(ranking.name)]) for t in tasks if not t.is_labeled]
+
+    def _with_preannotations(
+        self, queue: list[int], mirror: Mirror, own: Settings, versions: Versions
+    ) -> _Entries:
+        """A project shows one model version, so the ranking holds copies of the user's predictions."""
+        if not versions.count(own.model_version):
+            return [(task, [[]]) for task in queue]
+        # Label Studio serves skipped and half-finished tasks of its own accord; they need their copies too.
+        begun = [task for task, state in mirror.tasks.items() if state.answers and not state.finished]
+        copies = {
+            task.id: [p.result for p in task.predicted_by(own.model_version) if isinstance(p.result, list)]
+            for task in self.api.predictions_of(queue + begun)
+        }
+        ranked = [(task, copies.get(task) or [[]]) for task in queue]
+        return ranked + [(task, copies[task]) for task in begun if copies.get(task)]
+
+    def _store(self, ranking: Ranking, entries: _Entries) -> list[str]:
+        """Import the ranking, and return warnings."""
+        scores = {task: rank / len(entries) for rank, (task, _) in enumerate(entries, start=1)}
+        rows = [(task, scores[task], result) for task, results in entries for result in results]
+        dropped = len(rows) - self.api.add_predictions(ranking.name, rows)
+        if not dropped:
+            return []
+        stored = {task.id for task in self.api.tasks_predicted_by(ranking.name)}
+        blanks: list[tuple[int, float, Result]] = [
+            (t, score, []) for t, score in scores.items() if t not in stored
+        ]
+        if blanks and self.api.add_predictions(ranking.name, blanks) < len(blanks):
+            raise LabelStudioError("Label Studio dropped part of the ranking, so the order was left as it is")
+        return [f"pre-annotations that no longer fit the label config are not shown: {dropped:,}"]
+
+    def _switch(self, seen: Project, ranking: Ranking) -> None:
+        # Ranking can take minutes, and a setting that was changed meanwhile must not be overwritten.
+        now = self.api.project()
+        if (now.sampling, now.model_version) != (seen.sampling, seen.model_version):
+            raise Conflict(
+                "the project's sampling or model version keeps changing; is another tool setting it?"
+            )
+        self.api.configure(sampling=BY_SCORE, model_version=ranking.name)
+
+    def _delete_expired(self, current: Ranking) -> None:
+        for ranking in rankings.expired(self.api.versions(), current, self.options.keep):
+            self.api.delete_version(ranking.name)
+
+
+def _refuse_live_model(own: Settings, versions: Versions) -> None:
+    if versions.is_live(own.model_version):
+        raise LabelStudioError(
+            f"the project takes pre-annotations from the live model {own.model_version!r}, which a ranking "
+            "would switch off; retrieve its predictions and choose them under Settings > Annotation"
+        )
+
+
+def _hidden_predictions(project: Project, own: Settings, versions: Versions) -> list[str]:
+    """Label Studio would choose the first imported predictions by itself, but not while it has a ranking."""
+    theirs = [v.model_version for v in versions.static if not Ranking.parse(v.model_version)]
+    if not theirs or own.model_version in theirs or not project.show_collab_predictions:
+        return []
+    return [f"no pre-annotations are shown; to show {theirs[0]!r}, choose it under Settings > Annotation"]

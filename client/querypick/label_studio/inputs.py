@@ -1,0 +1,120 @@
+"""Turn tasks' data into what the service selects from: a table, or a matrix of embeddings."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from querypick.label_studio.config import LabelConfig
+from querypick.label_studio.errors import LabelStudioError
+
+MAX_COLUMNS = 5_000
+
+
+class Inputs(Protocol):
+    @property
+    def description(self) -> str:
+        """What a task needs in order to be ranked."""
+
+    def read(self, data: Mapping[str, Any]) -> Any | None:
+        """One task's row, or None if the task has nothing to rank it by."""
+
+    def usable(self, rows: Mapping[int, Any]) -> list[int]:
+        """The tasks whose rows fit together."""
+
+    def stack(self, rows: Sequence[Any]) -> Any:
+        """The rows as one data frame or array."""
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Texts, numbers and tables. The service works out each column's type."""
+
+    names: tuple[str, ...]
+
+    @property
+    def description(self) -> str:
+        return f"a value in {' or '.join(map(repr, self.names))}"
+
+    def read(self, data: Mapping[str, Any]) -> dict[str, Any] | None:
+        cells = {}
+        for name in self.names:
+            value = _look_up(data, name)
+            if isinstance(value, dict):
+                cells.update({f"{name}.{key}": _cell(cell) for key, cell in value.items()})
+            else:
+                cells[name] = _cell(value)
+        return {column: cell for column, cell in cells.items() if cell not in (None, "")} or None
+
+    def usable(self, rows: Mapping[int, Any]) -> list[int]:
+        return list(rows)
+
+    def stack(self, rows: Sequence[dict[str, Any]]) -> Any:
+        import pandas as pd
+
+        columns = sorted({column for row in rows for column in row})
+        if len(columns) > MAX_COLUMNS:
+            raise LabelStudioError(
+                f"the tasks have {len(columns):,} different columns and the limit is {MAX_COLUMNS:,}; "
+                "choose some with --field"
+            )
+        return pd.DataFrame(rows, columns=columns, dtype=object)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A list of numbers in each task, or that list as JSON text, as a CSV import leaves it."""
+
+    name: str
+
+    @property
+    def description(self) -> str:
+        return f"a list of finite numbers, of the usual length, in {self.name!r}"
+
+    def read(self, data: Mapping[str, Any]) -> NDArray[np.float32] | None:
+        value = _look_up(data, self.name)
+        try:
+            with np.errstate(over="ignore"):
+                vector = np.asarray(json.loads(value) if isinstance(value, str) else value, np.float32)
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            return None
+        return vector if vector.ndim == 1 and vector.size and np.isfinite(vector).all() else None
+
+    def usable(self, rows: Mapping[int, NDArray[np.float32]]) -> list[int]:
+        lengths = Counter(map(len, rows.values()))
+        usual = max(lengths, key=lengths.__getitem__, default=0)
+        return [task for task, vector in rows.items() if len(vector) == usual]
+
+    def stack(self, rows: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        return np.stack(rows)
+
+
+def choose_inputs(config: LabelConfig, fields: Sequence[str], embedding_field: str | None) -> Inputs:
+    """By default only what annotators see: a hidden field may be bookkeeping, or may hold the answer."""
+    if fields and embedding_field:
+        raise LabelStudioError("give --field or --embedding-field, not both")
+    if embedding_field:
+        return Embedding(embedding_field)
+    if not (names := tuple(fields) or config.shown_fields):
+        raise LabelStudioError(
+            "unsupported label config: it shows no text or table from the task; "
+            "name what to rank by with --embedding-field or --field"
+        )
+    return Fields(names)
+
+
+def _look_up(data: Mapping[str, Any], name: str) -> Any:
+    if name in data:
+        return data[name]
+    value: Any = data
+    for key in name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _cell(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value

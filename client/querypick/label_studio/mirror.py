@@ -1,0 +1,67 @@
+"""A copy of the project's tasks in memory, so that later rounds read only what changed."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from querypick.label_studio.api import ProjectApi
+from querypick.label_studio.config import LabelConfig
+from querypick.label_studio.inputs import Inputs
+from querypick.label_studio.records import Counts, Task
+from querypick.label_studio.votes import Verdict, tally
+
+
+@dataclass(frozen=True, slots=True)
+class TaskState:
+    row: Any = field(repr=False)
+    verdict: Verdict
+    finished: bool
+    skips: int
+    answers: tuple[tuple[int | None, datetime], ...]  # who annotated or skipped, and when
+
+    @property
+    def untouched(self) -> bool:
+        return not self.finished and not self.answers
+
+
+class Mirror:
+    """Only a cache: a new one is as good, apart from the time to fill it."""
+
+    def __init__(self, api: ProjectApi, config: LabelConfig, inputs: Inputs) -> None:
+        self.config, self.inputs = config, inputs
+        self.tasks: dict[int, TaskState] = {}
+        self._api = api
+        self._read_up_to: datetime | None = None
+
+    def refresh(self, before: Counts) -> None:
+        """Catch up with the project, whose counts were `before` a moment ago."""
+        last_change = self._api.last_change()
+        if self._read_up_to is not None:
+            self.tasks = dict(sorted((self.tasks | self._read(self._read_up_to)).items()))
+        if self._read_up_to is None or not self._adds_up(before, self._api.project().counts):
+            self.tasks = self._read(None)
+        self._read_up_to = last_change
+
+    def _read(self, changed_since: datetime | None) -> dict[int, TaskState]:
+        return {task.id: self._digest(task) for task in self._api.tasks(changed_since)}
+
+    def _digest(self, task: Task) -> TaskState:
+        return TaskState(
+            row=self.inputs.read(task.data),
+            verdict=tally(task.annotations, self.config),
+            finished=task.is_labeled,
+            skips=sum(annotation.was_cancelled for annotation in task.annotations),
+            answers=tuple((a.completed_by, a.updated_at) for a in task.annotations),
+        )
+
+    def _adds_up(self, before: Counts, after: Counts) -> bool:
+        """Deletions and bulk actions leave no time stamp, but they show in the counts."""
+        states = self.tasks.values()
+        skips = sum(state.skips for state in states)
+        mine = Counts(
+            tasks=len(states),
+            finished=sum(state.finished for state in states),
+            annotations=sum(len(state.answers) for state in states) - skips,
+            skips=skips,
+        )
+        return all(min(a, b) <= count <= max(a, b) for a, count, b in zip(before, mine, after, strict=True))

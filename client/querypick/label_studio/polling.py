@@ -1,0 +1,81 @@
+"""Rank again whenever enough has changed. A poll of an idle project costs one request."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from querypick.label_studio import rankings
+from querypick.label_studio.connector import Connector, Round
+from querypick.label_studio.errors import AccessDenied, LabelStudioError, Unavailable
+from querypick.label_studio.rankings import Ranking
+from querypick.label_studio.records import Project, Versions
+
+_LONGEST_PAUSE = 60.0
+
+
+@dataclass(frozen=True)
+class Setback:
+    error: LabelStudioError
+    retry_in: float
+
+
+class Poller:
+    def __init__(self, connector: Connector, rerank_every: int) -> None:
+        self._connector = connector
+        # An answer takes at most one task off the queue, so half of it is left when a round starts.
+        self._answers_per_round = max(1, min(rerank_every, connector.options.queue_size // 2))
+        self._last_seen: Project | None = None
+        self._ranked_from: tuple[Project, Versions] | None = None
+
+    def poll(self) -> Round | None:
+        """Run a round if one is due."""
+        api = self._connector.api
+        project = api.project()
+        if project == self._last_seen:
+            return None
+        versions = api.versions()
+        result = None
+        if self._is_due(project, versions):
+            self._last_seen = self._ranked_from = None  # a round that fails stays due
+            result = self._connector.sync()
+            self._ranked_from = project, versions
+        self._last_seen = project
+        return result
+
+    def run(
+        self, interval: float, sleep: Callable[[float], object] = time.sleep
+    ) -> Iterator[Round | Setback]:
+        """Poll for ever. Only a refused token or project ends it, or a mistake found in the first round."""
+        pause, has_worked = interval, False
+        while True:
+            try:
+                result = self.poll()
+            except LabelStudioError as error:
+                if isinstance(error, AccessDenied) or not (has_worked or isinstance(error, Unavailable)):
+                    raise
+                pause = max(interval, min(2 * pause, _LONGEST_PAUSE))
+                yield Setback(error, pause)
+            else:
+                pause, has_worked = interval, True
+                if result:
+                    yield result
+            sleep(pause)
+
+    def _is_due(self, project: Project, versions: Versions) -> bool:
+        """Another connector's ranking is no reason, or two would overrule each other without end."""
+        if self._ranked_from is None:
+            return True
+        then, versions_then = self._ranked_from
+        return (
+            rankings.ranking_in_force(project) is None
+            or not versions.count(project.model_version)
+            or abs(project.counts.answers - then.counts.answers) >= self._answers_per_round
+            or project.counts.finished < then.counts.finished
+            or _subject(project, versions) != _subject(then, versions_then)
+        )
+
+
+def _subject(project: Project, versions: Versions) -> object:
+    """What a ranking rests on, apart from the answers."""
+    theirs = [stored for stored in versions.static if not Ranking.parse(stored.model_version)]
+    return project.label_config, project.task_number, theirs

@@ -1,0 +1,43 @@
+"""Give a project its own settings back, and remove the rankings."""
+
+from dataclasses import dataclass, replace
+
+from querypick.label_studio import rankings
+from querypick.label_studio.api import ProjectApi
+from querypick.label_studio.rankings import Ranking, Settings
+
+
+@dataclass(frozen=True)
+class Restored:
+    settings: Settings
+    changed: bool  # whether the project had other settings
+    rankings: int  # how many were deleted
+
+
+def restore(api: ProjectApi, *, keep_rankings: bool = False, dry_run: bool = False) -> Restored:
+    """Safe to repeat, and to cut off: the rankings, which record the settings, go last."""
+    project, versions = api.project(), api.versions()
+    own = rankings.own_settings(project, versions)
+    exists = versions.count(own.model_version) or versions.is_live(own.model_version)
+    if not exists and own.model_version != project.model_version:
+        own = replace(own, model_version="")  # its predictions were deleted, so it can no longer be chosen
+    stored = list(rankings.stored_rankings(versions))
+    involved = bool(stored or Ranking.parse(project.model_version))
+    changed = involved and own != Settings(project.sampling, project.model_version or "")
+    doomed = [] if keep_rankings else stored
+    if not dry_run:
+        if changed:
+            api.configure(sampling=own.sampling, model_version=own.model_version)
+        for ranking in doomed:
+            _delete(api, ranking, one_by_one=versions.is_live(own.model_version))
+    return Restored(own, changed, len(doomed))
+
+
+def _delete(api: ProjectApi, ranking: Ranking, *, one_by_one: bool) -> None:
+    if not one_by_one:
+        api.delete_version(ranking.name)
+        return
+    # Deleting any version would also unset the project's live model.
+    for task in api.tasks_predicted_by(ranking.name):
+        for prediction in task.predicted_by(ranking.name):
+            api.delete_prediction(prediction.id)

@@ -1,0 +1,74 @@
+import sys
+from functools import partial
+
+import pytest
+
+from querypick.cli.main import main
+from querypick.label_studio import session
+from tests.label_studio.fake import PERSONAL_TOKEN
+from tests.label_studio.people import WORDS
+
+
+@pytest.fixture
+def run(project, address, monkeypatch, capsys):
+    monkeypatch.setattr(session, "Session", partial(session.Session, transport=project.wire))
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", PERSONAL_TOKEN)
+    monkeypatch.setenv("QUERYPICK_SERVER", address)
+
+    def run(command, *options):
+        monkeypatch.setattr(sys, "argv", ["querypick", "label-studio", command, "--project", "1", *options])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        for private in [PERSONAL_TOKEN, *" ".join(WORDS.values()).split()]:
+            assert private not in (out + err).split()
+        return ended.value.code, out, err
+
+    return run
+
+
+def test_from_a_dry_run_to_restore(run, project):
+    status, out, _ = run("check")
+    assert (status, out.splitlines()[0]) == (
+        1,
+        "problem: the project has no ranking, and uses Sequential sampling",
+    )
+    status, planned, err = run("sync", "--queue-size", "6", "--dry-run")
+    assert (status, project.wire.writes) == (0, [])
+    assert "nothing was changed" in err
+    status, out, err = run("sync", "--queue-size", "6")
+    assert (status, out) == (0, planned)
+    assert "brings back: Sequential sampling and no model version" in err
+    assert project.label_next(2) == [int(line) for line in out.splitlines()[:2]]
+    assert run("check")[:2] == (0, "ok: tasks are served in querypick's order; 4 of 6 ranked are waiting\n")
+    assert run("restore")[:2] == (
+        0,
+        "restored Sequential sampling and no model version\nrankings deleted: 1\n",
+    )
+
+
+def test_the_token_may_come_from_a_file(run, monkeypatch, tmp_path):
+    monkeypatch.delenv("LABEL_STUDIO_API_KEY")
+    assert "set LABEL_STUDIO_API_KEY" in run("restore")[2]
+    (file := tmp_path / "token").write_text(f"{PERSONAL_TOKEN}\r\n")
+    assert run("restore", "--api-key-file", str(file))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--watch", "--dry-run"], "cannot go with --watch"),
+        (["--project", "2"], "project number"),
+        (["--strategy", "nonesuch"], "nonesuch"),
+        (["--strategy", "usbf", "--param", "eta=-1"], "eta"),
+        (["--classifier", "nonesuch"], "classifier"),
+        (["--column-type", "text"], "NAME=TYPE"),
+        (["--column-type", "text=nonesuch"], "nonesuch"),
+        (["--embedding-field", "text"], "no task has a list of finite numbers"),
+        (["--watch", "--control", "mood"], "no <Choices> named 'mood'"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_nothing(run, project, options, cause):
+    status, out, err = run("sync", *options)
+    assert (status, out, err.count("\n"), project.wire.writes) == (1, "", 1, [])
+    assert cause in err
