@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 TEXT_COLUMN = "text"
 
 _FRAMING_BYTES = 4  # protobuf's tag and length, before a string or a message
-_PACKED = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
+_PACKED: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "float64": np.dtype("<f8")}
 _PRINTABLE = (numbers.Real, decimal.Decimal, datetime.date, datetime.time, uuid.UUID, PurePath, enum.Enum)
 
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from querypick.features.cells import Floats, Origin, Strings
+from querypick.features.cells import Floats, Mask, Origin, Strings
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
@@ -59,7 +59,7 @@ def parse_date(text: str) -> tuple[float, float]:
 
 def settle_order(readings: NDArray[np.float64], cells: Strings, origin: Origin) -> NDArray[np.float64]:
     """One instant for each of the column's values, from `parse_date`'s two readings of each."""
-    day_first, month_first = readings.T
+    day_first, month_first = readings[:, 0], readings[:, 1]
     not_day_first, not_month_first = np.isnan(day_first), np.isnan(month_first)
     if not_day_first.any() and not_month_first.any():
         rare, common = sorted([not_day_first, not_month_first], key=lambda rows: cells.counts[rows].sum())
@@ -73,6 +73,10 @@ def settle_order(readings: NDArray[np.float64], cells: Strings, origin: Origin) 
         problem = f"{value} could be day/month or month/day, and no other cell settles it"
         raise origin.error(row, f"{problem}; {_FIX}, or set the column's type to category or ignored")
     return day_first
+
+
+def is_date(readings: NDArray[np.float64]) -> Mask:
+    return ~(np.isnan(readings[:, 0]) & np.isnan(readings[:, 1]))
 
 
 def may_be_compact_dates(distinct: Floats) -> bool:

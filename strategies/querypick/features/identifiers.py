@@ -26,6 +26,10 @@ _ADDRESSES = {
     "e-mail addresses": r"[^\s@]+@[^\s@.]+\.[^\s@]+",
     "file names": rf"(\S+ ){{0,5}}\S+\.({_EXTENSIONS})|(/|[a-z]:\\)\S+",
 }
+_PHONE = re.compile(r"\+\d{8,15}")
+_DIGITS = re.compile(r"\d+")
+_UNIX_TIMES = ((1e9, 2.2e9), (1e12, 2.2e12))  # from 2001 to 2039, in seconds and in milliseconds
+_SHORTEST_ACCOUNT = 9
 _LONGEST_ADDRESS = 500
 _LONGEST_QUANTITY = 15  # digits; a float holds no more
 _SHORTEST_RUN = 10
@@ -55,8 +59,24 @@ def is_counter(distinct: Floats, filled: int) -> bool:
     return len(distinct) >= _SHORTEST_RUN and span == len(distinct)
 
 
+def are_account_numbers(distinct: Floats, filled: int) -> bool:
+    """Whether sorted whole numbers are unique and equally long, from nine digits up, and are not times."""
+    low, high = int(distinct[0]), int(distinct[-1])
+    if len(distinct) < max(0.99 * filled, _SHORTEST_RUN) or low < 0:
+        return False
+    is_time = any(start <= low and high <= end for start, end in _UNIX_TIMES)
+    return len(str(low)) == len(str(high)) >= _SHORTEST_ACCOUNT and not is_time
+
+
+def differ_only_in_digits(sample: Sequence[str]) -> bool:
+    """As "Ticket no 17" and "Ticket no 18" do."""
+    return len({_DIGITS.sub("0", value) for value in sample}) == 1
+
+
 def are_digit_codes(values: Sequence[str]) -> bool:
-    """Digits that are no quantity: some have leading zeros, or all are longer than any measurement."""
+    """Digits that are no quantity: some have leading zeros, or all are phone numbers or very long."""
+    if all(map(_PHONE.fullmatch, values)):
+        return True
     if not all(value.isdigit() for value in values):
         return False
     padded = any(len(value) > 2 and value[0] == "0" for value in values)

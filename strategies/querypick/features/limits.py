@@ -13,8 +13,9 @@ MOST_LEVELS = 64
 FEWEST_LEVELS = 8
 LEVELS_FOR_ALL_CATEGORIES = 1_024
 
-_BYTES_PER_WIRE_BYTE = 6  # a short string takes several times its length as a Python object
-_TEXT_MODEL_BYTES = 300 * 2**20
+_BYTES_PER_WIRE_BYTE = 3
+_BYTES_PER_STRING = 100
+_WORKSPACE_BYTES = 250 * 2**20
 
 
 def check_width(columns: int) -> None:
@@ -36,18 +37,19 @@ def dimensions_per_text(texts: int) -> int:
     return min(TEXT_DIMENSIONS, DIMENSIONS_FOR_ALL_TEXTS // max(texts, 1))
 
 
-def estimate_width(columns: int, string_columns: int) -> int:
-    """The features to plan for, knowing only how many columns hold strings (or may not be numbers)."""
+def estimate_width(columns: int, string_columns: int, embedding_width: int = 0) -> int:
+    """The features to plan for, knowing only how many columns may be something other than numbers."""
     categories = string_columns * levels_per_category(string_columns)
-    texts = min(string_columns * TEXT_DIMENSIONS, DIMENSIONS_FOR_ALL_TEXTS)
-    return columns + categories + texts
+    texts = min(string_columns, MAX_TEXT_COLUMNS)
+    return columns + categories + texts * (embedding_width or dimensions_per_text(texts))
 
 
-def estimate_bytes(rows: int, columns: int, wire_bytes: int, string_columns: int | None = None) -> int:
+def estimate_bytes(
+    rows: int, columns: int, wire_bytes: int, string_columns: int | None = None, embedding_width: int = 0
+) -> int:
     """Peak memory of decoding and featurizing a table. By default any column may hold strings."""
     strings = columns if string_columns is None else string_columns
-    features = 2 * 4 * rows * estimate_width(columns, strings)
-    if not strings:
-        return features + 3 * wire_bytes
-    text_model = min(_TEXT_MODEL_BYTES, 1_000 * wire_bytes)
-    return features + 32 * rows * columns + _BYTES_PER_WIRE_BYTE * wire_bytes + text_model
+    # Twice over: a text's vector is copied to its rows, and a number may need a mark for missing cells.
+    features = 2 * 4 * rows * estimate_width(columns, strings, embedding_width)
+    cells = _BYTES_PER_WIRE_BYTE * wire_bytes + _BYTES_PER_STRING * rows * strings
+    return features + cells + min(_WORKSPACE_BYTES, (1_000 if strings else 10) * wire_bytes)

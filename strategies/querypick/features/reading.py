@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from querypick.features import dates, identifiers
 from querypick.features.cells import MISSING, Floats, Mask, Origin, Strings, spell_numbers
 from querypick.features.limits import MOST_LEVELS
-from querypick.features.numerals import DECIMAL_COMMA, parse_number
+from querypick.features.numerals import DECIMAL_COMMA, parse_number, shared_unit
 from querypick.strategies import Run
 
 ColumnType = Literal["number", "category", "text", "date", "ignored"]
@@ -23,6 +23,8 @@ _NEARLY_ALL = 0.9
 _SAMPLE_SIZE = 200
 _SAMPLE_CHARACTERS = 200
 _FEW_LEVELS = 12
+_PHRASE_WORDS = 1.5
+_SENTENCE_WORDS = 4
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han are written without spaces: two characters count as a word.
 _UNSPACED_WORD = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{2}")
 _DIGIT = re.compile(r"\d")
@@ -99,23 +101,25 @@ class ColumnReader:
         if dates.may_be_compact_dates(distinct):
             return Parsed("date", "every filled cell is a date", self._dates(spell_numbers(numbers)))
         if identifiers.is_counter(distinct, len(filled)):
-            return Parsed("ignored", "an identifier: the numbers count the rows")
+            return _identifier("the numbers count the rows")
+        if identifiers.are_account_numbers(distinct, len(filled)):
+            return _identifier("long numbers of one length that do not repeat")
         if identifiers.named_as_serial(self.origin.name) and len(distinct) > _NEARLY_ALL * len(filled):
-            return Parsed("ignored", "an identifier: named like one, and its values hardly repeat")
+            return _identifier("named like one, and its values hardly repeat")
         return None
 
     def _infer_quantities(self, cells: Strings) -> Parsed | None:
         """Numbers or dates, if that is what the strings spell. A few exceptions are an error."""
         if identifiers.are_digit_codes(cells.values):
             return self._codes(cells, "codes made of digits")
-        numbers = cells.parse(parse_number, self.run)
+        numbers = self._parse_numbers(cells)
         is_number = ~np.isnan(numbers)
         if is_number.all():
             return self._infer_from_numbers(cells.spread(numbers))
         if identifiers.named_as_code(self.origin.name):
             return None
         readings = cells.parse(dates.parse_date, self.run)
-        is_date = ~np.isnan(readings).all(axis=1)
+        is_date = dates.is_date(readings)
         if is_date.all() or _all_but_strays(is_date, cells):
             return Parsed("date", "every filled cell is a date", self._dates(cells, readings))
         self._refuse_decimal_commas(cells, is_number)
@@ -130,12 +134,12 @@ class ColumnReader:
             return self._category(cells, f"{kind} that repeat") if repeats else _identifier(kind)
         if self.alone:
             return Parsed("text", "the only column", texts=cells)
-        if repeats and len(cells.values) <= MOST_LEVELS:
-            return self._category(cells, "a few values that repeat")
-        if (
-            not identifiers.named_as_code(self.origin.name)
-            and np.mean(list(map(_count_words, sample))) >= 1.5
-        ):
+        words = np.mean([_count_words(value) for value in sample])
+        concentrated = np.sort(cells.counts)[-MOST_LEVELS:].sum() >= cells.filled / 2
+        if repeats and (len(cells.values) <= _FEW_LEVELS or (concentrated and words < _SENTENCE_WORDS)):
+            return self._category(cells, "values that repeat")
+        numbered = words < _SENTENCE_WORDS and identifiers.differ_only_in_digits(sample)
+        if words >= _PHRASE_WORDS and not numbered and not identifiers.named_as_code(self.origin.name):
             return Parsed("text", "varied cells of several words", texts=cells)
         if len(cells.values) <= _FEW_LEVELS and all(map(str.isalpha, cells.values)):
             return self._category(cells, "a few single words")
@@ -146,28 +150,32 @@ class ColumnReader:
         assert category.values is not None
         filled = category.values[~np.isnan(category.values)]
         if filled.max() >= _NEARLY_ALL * (len(filled) - 1) > 0:
-            return _identifier(f"{reason}, and its values hardly repeat")
+            return _identifier(f"{reason}, with hardly a repeat")
         return category
 
     def _category(self, cells: Floats | Strings, reason: str) -> Parsed:
         """Levels are ranked by value where all are numbers, so that 2 and "2" give the same features."""
         if isinstance(cells, Strings):
-            numbers = cells.parse(parse_number, self.run)
+            numbers = self._parse_numbers(cells)
             if np.isnan(numbers).any() or identifiers.are_digit_codes(cells.values):
                 return Parsed("category", reason, np.where(cells.codes == MISSING, np.nan, cells.codes))
             cells = cells.spread(numbers)
         ranks = np.unique(cells, return_inverse=True)[1]
         return Parsed("category", reason, np.where(np.isnan(cells), np.nan, ranks))
 
+    def _parse_numbers(self, cells: Strings) -> NDArray[np.float64]:
+        unit = shared_unit(cells.values)
+        return cells.parse(lambda value: parse_number(value.removesuffix(unit)), self.run)
+
     def _numbers(self, cells: Strings) -> Floats:
-        numbers = cells.parse(parse_number, self.run)
+        numbers = self._parse_numbers(cells)
         self._refuse_strays(cells, np.isnan(numbers), "number")
         return cells.spread(numbers)
 
     def _dates(self, cells: Strings, readings: NDArray[np.float64] | None = None) -> Floats:
         if readings is None:
             readings = cells.parse(dates.parse_date, self.run).reshape(-1, 2)
-        self._refuse_strays(cells, np.isnan(readings).all(axis=1), "date")
+        self._refuse_strays(cells, ~dates.is_date(readings), "date")
         return cells.spread(dates.settle_order(readings, cells, self.origin))
 
     def _finite(self, numbers: Floats) -> Floats:
@@ -211,7 +219,7 @@ def _all_but_strays(fits: Mask, cells: Strings) -> bool:
     stray_rows = cells.counts[~fits]
     share = stray_rows.sum() / cells.filled
     if len(cells.values) <= _FEW_LEVELS:
-        return bool(stray_rows.max() <= 2 and share <= 0.25 and fits.sum() > len(stray_rows))
+        return bool(stray_rows.max() <= 2 and share <= 1 / 3 and fits.sum() > len(stray_rows))
     return bool(share <= 0.05 or (share <= 0.5 and fits.sum() >= 10 * len(stray_rows)))
 
 

@@ -1,0 +1,65 @@
+"""Time and peak memory of sending and featurizing tables, at two sizes ten times apart.
+
+python -m benchmarks.table_speed
+"""
+
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.markdown import print_table
+from querypick.features import estimate_bytes, featurize
+from querypick.strategies import Run
+from querypick.v1.tables import decode_table, encode_table
+
+
+def numbers(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    return pd.DataFrame(rng.standard_normal((rows, 128), np.float32))
+
+
+def mixed(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    table = pd.DataFrame(rng.lognormal(size=(rows, 8))).mask(rng.random((rows, 8)) < 0.05)
+    for levels in (3, 20, 1_000):
+        table[f"kind of {levels}"] = np.char.add("k", rng.integers(levels, size=rows).astype(str))
+    table["seen"] = pd.to_datetime(rng.integers(16 * 10**8, 17 * 10**8, rows), unit="s")
+    return table.assign(id=[f"row-{row}" for row in range(rows)])
+
+
+def texts(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    words = np.array(["".join(rng.choice(list("etaoinshrdlu"), 5)) for _ in range(5_000)])
+    return pd.DataFrame({"text": [" ".join(text) for text in words[rng.zipf(1.2, (rows, 10)) % len(words)]]})
+
+
+def measure(table: pd.DataFrame) -> list[str]:
+    start = time.process_time()
+    parts = list(encode_table(table, "unlabeled", 2**20))
+    received = decode_table(parts, "unlabeled")
+    sent = time.process_time()
+    featurize(received, run=Run(threads=1))
+    done = time.process_time()
+    tracemalloc.start()
+    featurize(decode_table(parts, "unlabeled"), run=Run(threads=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    strings = sum(bool(column.strings) for column in parts[0].columns)
+    planned = estimate_bytes(*table.shape, sum(part.ByteSize() for part in parts), strings)
+    return [f"{sent - start:.2f}", f"{done - sent:.2f}", f"{peak / 2**20:,.0f}", f"{planned / 2**20:,.0f}"]
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    print_table(
+        "Tables",
+        ["Table", "Rows", "Encode and decode (CPU s)", "Featurize (CPU s)", "Peak (MiB)", "Estimate (MiB)"],
+        (
+            [make.__name__, f"{rows:,}", *measure(make(rows, rng))]
+            for make, most in ((numbers, 500_000), (mixed, 500_000), (texts, 100_000))
+            for rows in (most // 10, most)
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
