@@ -1,5 +1,6 @@
 """Embeddings and probabilities that lie beside a table, or in one of its columns."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from querypick.files.errors import FileError, counted, quoted
 from querypick.files.table import Rows, Table
 
 Matrix = NDArray[Any]
+BLOCK_BYTES = 128 * 2**20
 
 
 def names_a_file(source: str) -> bool:
@@ -23,13 +25,13 @@ def read_matrix(source: str, table: Table, option: str) -> Matrix:
     try:
         matrix: Matrix = np.lib.format.open_memmap(source, mode="r")  # type: ignore[no-untyped-call, unused-ignore]
     except FileNotFoundError as error:
-        raise FileError(f"{source} ({option}) is not a file that exists") from error
+        raise FileError(f"{source} ({option}) does not exist") from error
     except (ValueError, EOFError) as error:
         raise FileError(
             f"{source} ({option}) is not a whole .npy file of numbers; write it with numpy.save from a "
             "float array (pickled objects are never loaded)"
         ) from error
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biuf":
         raise FileError(
             f"{source} ({option}) holds {matrix.dtype} of shape {matrix.shape}; "
             "it must be a 2-D array of numbers with one row for each sample"
@@ -38,10 +40,18 @@ def read_matrix(source: str, table: Table, option: str) -> Matrix:
 
 
 def take_rows(matrix: Matrix, rows: Rows) -> Matrix:
-    """The given ascending rows; a view, which keeps a file unloaded, where they lie side by side."""
+    """The given ascending rows. A large file is never loaded whole: they are a view, or a copy on disk."""
     if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
         return matrix[rows[0] : rows[-1] + 1]
-    return np.asarray(matrix[rows])
+    step = max(1, BLOCK_BYTES // max(1, matrix[:1].nbytes))
+    if len(rows) <= step:
+        return np.asarray(matrix[rows])
+    # The mapping outlives the nameless file's handle.
+    with tempfile.TemporaryFile() as spill:
+        for start in range(0, len(rows), step):
+            spill.write(np.ascontiguousarray(matrix[rows[start : start + step]]).data)
+        spill.flush()
+        return np.memmap(spill, matrix.dtype, "r", shape=(len(rows), matrix.shape[1]))
 
 
 def check_row_count(matrix: Matrix, source: str, table: Table) -> None:

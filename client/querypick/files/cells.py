@@ -21,11 +21,12 @@ def as_text(column: pd.Series) -> pd.Series:
     else:
         text = pd.Series([spell(value) for value in column.tolist()], index=column.index, dtype=TEXT)
     if text.str.contains(r"[^ -&(-~]").any():
-        text = text.map(_plain, na_action="ignore").astype(TEXT)
+        text = text.map(tidy, na_action="ignore").astype(TEXT)
     return text.str.strip(_PADDING)
 
 
-def _plain(text: str) -> str:
+def tidy(text: str) -> str:
+    """What `as_text` does, for one cell."""
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
     text = text.replace("\xa0", " ").replace("\u202f", " ").strip(_PADDING)
     # The apostrophe that keeps a spreadsheet program from running a cell is not part of the text.

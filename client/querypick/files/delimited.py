@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from querypick.files.cells import TEXT
+from querypick.files.cells import TEXT, tidy
 from querypick.files.errors import FileError, counted, quoted
 from querypick.files.grid import HEAD_ROWS, choose_header, names_column, table_from_grid
 from querypick.files.options import ReadOptions
@@ -118,7 +118,7 @@ def _fit(path: Path, header: _Record, record: _Record, delimiter: str) -> list[s
     """Pad or trim a row that differs from the header only by separators that hold nothing."""
     (header_line, names), (line, row) = header, record
     surplus = row[len(names) :] if len(row) > len(names) else names[len(row) :]
-    if not "".join(row).strip(" \t\x00\x1a\xa0"):
+    if not any(map(tidy, row)):
         return [""] * len(names)
     if not "".join(surplus).strip():
         return (row + [""] * len(names))[: len(names)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from querypick.files.cells import as_text, spell
+from querypick.files.cells import as_text, spell, tidy
 from querypick.files.errors import FileError, counted, quoted
 from querypick.files.table import Rows, Table, name_key
 
@@ -28,7 +28,7 @@ def find_header(head: Sequence[Sequence[str]], anchor: str | None) -> int:
     Titles and export details fill fewer cells than the table does. Of the rows that are wide enough,
     the one that names the `anchor` column wins, and otherwise the first.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in head]
+    filled = [sum(bool(tidy(cell)) for cell in row) for row in head]
     widths = sorted(count for count in filled if count)
     # The second widest, so that one ragged row does not set the standard.
     full = widths[-2] if len(widths) > 2 else widths[0]
@@ -39,7 +39,7 @@ def find_header(head: Sequence[Sequence[str]], anchor: str | None) -> int:
     return next(
         position
         for position, row in enumerate(head)
-        if filled[position] and filled[position] + (not row[0].strip()) >= 0.75 * full
+        if filled[position] and filled[position] + (not tidy(row[0])) >= 0.75 * full
     )
 
 
@@ -47,13 +47,13 @@ def choose_header(
     path: Path, head: Sequence[Sequence[str]], positions: Sequence[int], anchor: str | None, given: int | None
 ) -> int:
     if given is not None:
-        if given not in positions or not "".join(head[positions.index(given)]).strip():
+        if given not in positions or not any(map(tidy, head[positions.index(given)])):
             raise FileError(f"{path} has no column names at --header-row {given}")
         return positions.index(given)
-    if not any(cell.strip() for row in head for cell in row):
+    if not any(tidy(cell) for row in head for cell in row):
         raise FileError(f"{path} is empty")
     header = find_header(head, anchor)
-    if all(_NUMBER.fullmatch(cell.strip()) for cell in head[header] if cell.strip()):
+    if all(_NUMBER.fullmatch(tidy(cell)) for cell in head[header] if tidy(cell)):
         raise FileError(
             f"{path} starts with numbers where column names belong; add a header row, "
             f"or pass --header-row {positions[header]} if these are the names"
@@ -81,7 +81,7 @@ def table_from_grid(
     delimiter: str | None = None,
 ) -> Table:
     """Build a table from the rows down to the header (`head`) and those below it (`body`)."""
-    names = list(as_text(pd.Series(head[-1], dtype=object)))
+    names = [tidy(cell) for cell in head[-1]]
     filled = np.array([(as_text(body[column]) != "").to_numpy(bool) for column in body.columns])
     own_names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
     check_names(path, own_names)
@@ -100,11 +100,10 @@ def table_from_grid(
 
 
 def _note_above(above: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
-    skipped = sum(any(cell.strip() for cell in row) for row in above)
+    skipped = sum(any(tidy(cell) for cell in row) for row in above)
     first = next(name for name in names if name)
-    return [f"skipped {counted(skipped, 'row')} above the header, which starts with {quoted(first)}"] * bool(
-        skipped
-    )
+    note = f"skipped {counted(skipped, 'row')} above the header, which starts with {quoted(first)}"
+    return [note] if skipped else []
 
 
 def _is_total(row: pd.Series) -> bool:

@@ -27,8 +27,9 @@ _DIGITS_AND_MARKS = r"[-+]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?"
 # Leading zeros, and more digits than a float holds, mark a code.
 _CODE = r"0[0-9]+|[0-9]{16,}"
 _CURRENCY = "[$€£¥₹]"
-_UNIT = rf"^([-+]?){_CURRENCY} ?|(?: ?(?:%|{_CURRENCY})| [A-Za-zµ°/]{{1,4}})$"
-_ASCII = str.maketrans("\u2212\u2019" + "".join(map(chr, range(0xFF10, 0xFF1A))), "-'0123456789")
+_UNIT = rf"^([-+]?){_CURRENCY} ?|(?: ?{_CURRENCY}| [A-Za-zμ°/]{{1,4}})$"
+_ACCOUNTANTS_NEGATIVE = r"^\(([0-9][0-9.,' ]*)\)$|^([0-9][0-9.,' ]*)-$"
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _Numerals:
 
     def doubtful(self) -> pd.Series:
         """Cells such as 1.234, whose value depends on the mark."""
-        return self.bare[self.point & self.comma & self.bare.str.contains("[.,]")]
+        return self.text[self.point & self.comma & self.bare.str.contains("[.,]")]
 
     def read(self, mark: DecimalMark) -> pd.Series:
         respelled = self.bare.str.replace("[, ']" if mark == "point" else "[. ']", "", regex=True)
@@ -101,7 +102,7 @@ def _find_numerals(name: str, column: pd.Series, text: pd.Series) -> _Numerals |
     if 2 * text.str.contains(r"[0-9]").sum() < filled.sum() or not filled.any():
         return None
     stored = column.map(is_stored_number) if column.dtype == object else pd.Series(False, index=text.index)
-    bare = text.str.translate(_ASCII) if text.str.contains("[^ -~]").any() else text
+    bare = _plain_signs(text)
     written = bare.str.fullmatch(_DIGITS_AND_MARKS) & ~stored
     if not (written | stored).any():
         bare = _without_unit(bare)
@@ -116,10 +117,21 @@ def _find_numerals(name: str, column: pd.Series, text: pd.Series) -> _Numerals |
     return _Numerals(name, text, bare, stored, point, comma)
 
 
+def _plain_signs(text: pd.Series) -> pd.Series:
+    """ASCII digits, and a minus sign in front where it was typographic, trailing or a pair of brackets."""
+    if not text.str.contains("[^ -~]|[-)]$").any():
+        return text
+    text = text.str.normalize("NFKC").str.translate(_TYPOGRAPHY)
+    return text.str.replace(_ACCOUNTANTS_NEGATIVE, r"-\1\2", regex=True)
+
+
 def _without_unit(text: pd.Series) -> pd.Series:
     """Strip a currency, percent sign or unit, if all the cells that have digits carry the same one."""
     units = text[text.str.contains("[0-9]")].str.replace(r"[-+0-9.,' ]", "", regex=True)
-    return text.str.replace(_UNIT, r"\1", regex=True) if units.nunique() == 1 else text
+    if units.nunique() != 1:
+        return text
+    # A workbook stores 45% as 0.45.
+    return text.str.replace(" ?%$", "e-2", regex=True).str.replace(_UNIT, r"\1", regex=True)
 
 
 def _settle(table: Table, column: _Numerals, proven_in_file: set[DecimalMark]) -> DecimalMark:
@@ -129,7 +141,7 @@ def _settle(table: Table, column: _Numerals, proven_in_file: set[DecimalMark]) -
         point, comma = (f"{quoted(column.text[row])} in {table.place(row)}" for row in proof.values())
         raise FileError(
             f"{table.path}: column {quoted(column.name)} has both {point} and {comma}; write its numbers "
-            f"with one decimal mark, or pass --type {quoted(column.name + '=category')}"
+            f"with one decimal mark, or pass --column-type {quoted(column.name + '=category')}"
         )
     if proof:
         return next(iter(proof))

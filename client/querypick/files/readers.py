@@ -22,7 +22,7 @@ from querypick.files.table import Table, name_key
 def read_table(path: Path, anchor: str | None, options: ReadOptions) -> Table:
     """Read a file by its extension. `anchor` is a column that helps to find the header, if it is there."""
     if not path.is_file():
-        raise FileError(f"{path} is {'a folder' if path.is_dir() else 'not a file that exists'}")
+        raise FileError(f"{path} {'is not a plain file' if path.exists() else 'does not exist'}")
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise FileError(f"{path}: the file's name must end in one of {', '.join(_READERS)}")
@@ -75,9 +75,10 @@ def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
 def _read_workbook(path: Path, anchor: str | None, options: ReadOptions) -> Table:
     try:
         with pd.ExcelFile(path, engine="calamine") as workbook:
+            names = _worksheets(path, workbook, options.worksheet)
             grids = {
-                name: workbook.parse(name, header=None, dtype=object, na_filter=False)
-                for name in _worksheets(path, workbook, options.worksheet)
+                name: pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
+                for name in names
             }
     except CalamineError as error:
         raise FileError(

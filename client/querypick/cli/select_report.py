@@ -1,0 +1,99 @@
+"""`--report`: one self-contained HTML page, whose size does not grow with the pool."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+
+from querypick.cli.select_inputs import Inputs, Split
+from querypick.cli.select_map import draw_map, sample
+from querypick.cli.select_output import Batch, format_mass, harmless
+from querypick.cli.select_summary import previews
+from querypick.client import Picks
+from querypick.files.outputs import replacing
+from querypick.files.table import Rows
+
+_MOST_PICKS, _MOST_POOL, _MOST_LABELED, _MOST_OUTLIERS, _MOST_COLUMNS = 200, 1200, 400, 150, 100
+_WIDTH, _HEIGHT, _MARGIN = 1000, 600, 24
+_TOOLTIP_CHARACTERS = 100
+_COLOURS = ("#2563eb", "#e8710a", "#0f9d58", "#9333ea", "#db2777", "#0891b2", "#a16207", "#65a30d")
+_OTHER_COLOUR = "#64748b"
+
+
+@dataclass(frozen=True)
+class _Dot:
+    x: float
+    y: float
+    tooltip: str
+    colour: str
+
+
+def write_report(path: Path, inputs: Inputs, split: Split, picks: Picks, batch: Batch) -> None:
+    counts = Counter(split.labels)
+    # The commonest classes get the colours, in the order of their names so that colours seldom change.
+    coloured = sorted(sorted(batch.classes, key=lambda name: -counts[name])[: len(_COLOURS)])
+    colours = dict(zip(coloured, _COLOURS, strict=False))
+    outliers = split.pool[:0] if picks.pool_outliers is None else split.pool[picks.pool_outliers]
+    layers = _choose_rows(split, outliers, batch)
+    dots, caption = _place(inputs, layers, batch, colours)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"plain": harmless, "mass": format_mass, "count": "{:,}".format}
+    template = environment.from_string(
+        files("querypick.cli").joinpath("select_report.html.jinja").read_text(encoding="utf-8")
+    )
+    page = template.render(
+        title=inputs.sources.file.name,
+        batch=batch,
+        picks=batch.picks[:_MOST_PICKS],
+        columns=batch.columns[:_MOST_COLUMNS],
+        totals={
+            "rows": len(inputs.dataset.table),
+            "labeled": len(split.labeled),
+            "pool": len(split.pool),
+            "outliers": len(outliers),
+        },
+        counts=counts,
+        colours=colours,
+        other_colour=_OTHER_COLOUR,
+        dots=dots,
+        drawn=sum(map(len, layers.values())),
+        caption=caption,
+        width=_WIDTH,
+        height=_HEIGHT,
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _choose_rows(split: Split, outliers: Rows, batch: Batch) -> dict[str, Rows]:
+    """The rows of each layer of the map. No row is in two."""
+    picked = np.array([pick.row for pick in batch.picks[:_MOST_PICKS]], np.intp)
+    ordinary = np.setdiff1d(split.pool, np.concatenate([outliers, picked]))
+    outliers = np.setdiff1d(outliers, picked)
+    # Outliers are thinned like the rest, or a large pool would seem full of them.
+    share = min(1.0, _MOST_POOL / max(len(ordinary), 1))
+    return {
+        "pool": sample(ordinary, _MOST_POOL),
+        "outliers": sample(outliers, min(_MOST_OUTLIERS, max(20, round(share * len(outliers))))),
+        "labeled": sample(split.labeled, _MOST_LABELED),
+        "picks": picked,
+    }
+
+
+def _place(
+    inputs: Inputs, layers: Mapping[str, Rows], batch: Batch, colours: Mapping[str, str]
+) -> tuple[dict[str, list[_Dot]], str]:
+    rows = np.sort(np.concatenate(list(layers.values())))
+    drawing = draw_map(inputs, rows, batch)
+    pixels = (_MARGIN + drawing.points * (np.array([_WIDTH, _HEIGHT]) - 2 * _MARGIN)).round(1).tolist()
+    dots = {}
+    for row, (x, y), preview in zip(rows, pixels, previews(inputs, rows, batch.columns), strict=True):
+        label = inputs.labeling.labels[row]
+        name = inputs.dataset.table.place(row) + (f", labeled {label}" if label else "")
+        tooltip = f"{name}: {preview}"[:_TOOLTIP_CHARACTERS].removesuffix(": ")
+        dots[row] = _Dot(x, y, tooltip, colours.get(label or "", _OTHER_COLOUR))
+    return {name: [dots[row] for row in members] for name, members in layers.items()}, drawing.caption

@@ -1,0 +1,180 @@
+"""One round of `querypick select`: read, ask the service, write and print."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from querypick.cli.common import UserError
+from querypick.cli.select_inputs import Inputs, Sources, Split, data_arguments, read_inputs
+from querypick.cli.select_options import Format, Selection
+from querypick.cli.select_output import Batch, Messages, print_batch
+from querypick.cli.select_summary import describe_batch, describe_columns, describe_inputs, input_warnings
+from querypick.client import Client, Picks, QueryPickError
+from querypick.files.exports import write_merged, write_ranked, write_sheet
+from querypick.files.outputs import Output, check_outputs
+from querypick.files.writers import SHEET_FORMATS, TABLE_FORMATS
+
+_ROW = re.compile(r"\b(unlabeled|labeled|probabilities|labeled_probabilities)(?:: | )row (\d+)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destinations:
+    format: Format
+    sheet: Path | None
+    merged: Path | None
+    ranked: Path | None
+    report: Path | None
+    overwrite: bool
+    quiet: bool
+
+    @property
+    def outputs(self) -> list[Output]:
+        wanted = [
+            ("--sheet", self.sheet, SHEET_FORMATS),
+            ("--merged", self.merged, TABLE_FORMATS),
+            ("--ranked", self.ranked, TABLE_FORMATS),
+            ("--report", self.report, (".html", ".htm")),
+        ]
+        return [Output(option, path, suffixes) for option, path, suffixes in wanted if path is not None]
+
+
+def run_round(
+    sources: Sources, selection: Selection, to: Destinations, connect: Callable[[], Client]
+) -> None:
+    check_outputs(
+        to.outputs, sources.paths, label=sources.label, options=sources.options, overwrite=to.overwrite
+    )
+    messages = Messages(quiet=to.quiet)
+    inputs = read_inputs(sources)
+    split = Split.by(inputs.labeling.labels)
+    if len(split.pool) == len(inputs.labeling.pending):
+        _finish_without_picks(inputs, to, messages)
+        return
+    with connect() as client:
+        previous = _previous_predictions(client, inputs, split, selection)
+        picks = _ask(
+            client,
+            inputs,
+            split,
+            selection,
+            previous_predictions=previous,
+            score_pool=bool(to.ranked or to.report),
+            progress=sys.stderr.isatty() and not to.quiet,
+        )
+    warnings = [*input_warnings(inputs), *(_in_file_terms(text, inputs, split) for text in picks.warnings)]
+    batch = describe_batch(inputs, split, picks, warnings)
+    _write_files(inputs, split, picks, batch, to)
+    for note in (*describe_inputs(inputs, split), *describe_columns(inputs, batch)):
+        messages.note(note)
+    for warning in warnings:
+        messages.warn(warning)
+    print_batch(batch, to.format, messages)
+    for output in to.outputs:
+        messages.note(f"Wrote {output.path}" + _next_step(output))
+
+
+def _next_step(output: Output) -> str:
+    return f". Fill in its labels, then run again with --filled {output.path}" * (output.option == "--sheet")
+
+
+def _finish_without_picks(inputs: Inputs, to: Destinations, messages: Messages) -> None:
+    """The last sheet may complete the file, which is then still worth merging."""
+    if inputs.labeling.pending:
+        reason = "every unlabeled row is on a sheet already, waiting for its label"
+    else:
+        reason = f"every row of {inputs.sources.file} has a label in {inputs.dataset.label_column!r}"
+    if to.merged is None:
+        hint = next(iter(input_warnings(inputs)), "a row counts as unlabeled when that cell is empty")
+        hint = "write them all to one file with --merged PATH" if inputs.sources.filled else hint
+        raise UserError(f"nothing to pick: {reason}; {hint}")
+    write_merged(to.merged, inputs.dataset, inputs.labeling.labels)
+    messages.warn(f"nothing to pick: {reason}")
+    print_batch(Batch(picks=[]), to.format, messages)
+    messages.note(f"Wrote {to.merged}")
+
+
+def _ask(client: Client, inputs: Inputs, split: Split, selection: Selection, **extra: Any) -> Picks:
+    settings = {
+        "strategy": selection.strategy,
+        "params": selection.params,
+        "batch_size": selection.batch_size,
+        "classifier": selection.classifier.value,
+        "scaling": selection.scaling.value,
+        "seed": selection.seed,
+        "signals": selection.signals,
+    }
+    with _errors_in_file_terms(inputs, split):
+        return client.select(**data_arguments(inputs, split), **(settings | extra))
+
+
+def _previous_predictions(
+    client: Client, inputs: Inputs, split: Split, selection: Selection
+) -> list[Any] | None:
+    """What the model said of today's pool before the latest sheet. Asking again saves keeping any state."""
+    labeling = inputs.labeling
+    if not selection.signals or not labeling.latest or inputs.probabilities is not None:
+        return None
+    earlier = Split.by(
+        [None if row in labeling.latest else label for row, label in enumerate(labeling.labels)]
+    )
+    if len(set(earlier.labels)) < 2:
+        return None
+    predictions = _ask(
+        client, inputs, earlier, selection, strategy="margin", params={}, batch_size=1
+    ).predictions
+    return (
+        None if predictions is None else [predictions[at] for at in np.searchsorted(earlier.pool, split.pool)]
+    )
+
+
+@contextmanager
+def _errors_in_file_terms(inputs: Inputs, split: Split) -> Iterator[None]:
+    try:
+        yield
+    except QueryPickError as error:
+        raise UserError(_in_file_terms(str(error), inputs, split)) from error
+
+
+def _in_file_terms(message: str, inputs: Inputs, split: Split) -> str:
+    """The service counts rows within the pool or the labeled set; the user needs the place in the file."""
+    sources, table = inputs.sources, inputs.dataset.table
+
+    def place(match: re.Match[str]) -> str:
+        field, position = match[1], int(match[2])
+        rows = split.labeled if field.startswith("labeled") else split.pool
+        if position >= len(rows):
+            return match[0]
+        array = sources.probabilities if field.endswith("probabilities") else sources.embeddings
+        where = table.where(rows[position])
+        return where if array is None else f"{array} ({where}), row {rows[position]}"
+
+    message = _ROW.sub(place, message)
+    return message.replace("set the column's type", "use --column-type to set its type")
+
+
+def _write_files(inputs: Inputs, split: Split, picks: Picks, batch: Batch, to: Destinations) -> None:
+    dataset = inputs.dataset
+    if to.merged:
+        write_merged(to.merged, dataset, inputs.labeling.labels)
+    if to.sheet:
+        write_sheet(to.sheet, dataset, split.pool[picks.indices], batch.classes)
+    if to.ranked and picks.pool_scores is not None:
+        waiting = np.isin(split.pool, list(inputs.labeling.pending))
+        waiting[picks.indices] = True
+        rest = np.flatnonzero(~waiting)
+        outliers = np.zeros(len(rest), bool) if picks.pool_outliers is None else picks.pool_outliers[rest]
+        rest = rest[np.lexsort((-picks.pool_scores[rest], outliers))]
+        scores = np.concatenate([picks.scores, picks.pool_scores[rest]])
+        write_ranked(
+            to.ranked, dataset, split.pool[np.concatenate([picks.indices.astype(np.intp), rest])], scores
+        )
+    if to.report:
+        from querypick.cli.select_report import write_report
+
+        write_report(to.report, inputs, split, picks, batch)

@@ -1,0 +1,88 @@
+"""Taking filled sheets back: the labels so far, and the rows that are still out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from querypick.files.dataset import OWN_PREFIX, Dataset, read_ids
+from querypick.files.errors import FileError, counted, quoted
+from querypick.files.keys import KEY_COLUMN, RowKeys
+from querypick.files.labels import check_labels, read_labels
+from querypick.files.options import ReadOptions
+from querypick.files.readers import read_table
+from querypick.files.table import Table
+
+RANK_COLUMN = f"{OWN_PREFIX}rank"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labeling:
+    labels: list[str | None]
+    """The source's labels together with those of the sheets."""
+    pending: frozenset[int]
+    """Rows that a sheet leaves blank. They count as out for labeling, and are not picked again."""
+    latest: frozenset[int]
+    """Rows that were labeled by the last sheet that added any labels."""
+    notes: tuple[str, ...]
+
+
+def read_sheet(path: Path, label: str, options: ReadOptions) -> Table:
+    """Read a filled sheet, whose layout owes nothing to the source's. JSON Lines is written as UTF-8."""
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
+    return read_table(path, label, ReadOptions() if is_json else ReadOptions(encoding=options.encoding))
+
+
+def take_back(dataset: Dataset, paths: Sequence[Path]) -> Labeling:
+    """Add the labels of filled sheets to the source's own."""
+    labeling = Labeling(labels=list(dataset.labels), pending=frozenset(), latest=frozenset(), notes=())
+    origins: dict[int, str] = {}
+    for path in paths:
+        sheet = read_sheet(path, dataset.label_column, dataset.options)
+        labeling = _add_sheet(dataset, sheet, labeling, origins)
+    check_labels(labeling.labels, dataset.classes, lambda row: origins.get(row) or dataset.table.where(row))
+    return replace(labeling, pending=frozenset(row for row in labeling.pending if not labeling.labels[row]))
+
+
+def _add_sheet(dataset: Dataset, sheet: Table, before: Labeling, origins: dict[int, str]) -> Labeling:
+    column = sheet.require(dataset.label_column, "--label")
+    given = read_labels(sheet, column, dataset.options.unlabeled)
+    labels, added, blank = list(before.labels), set(), set()
+    for at, (row, label) in enumerate(zip(_source_rows(dataset, sheet), given, strict=True)):
+        if label is None:
+            blank.add(row)
+        elif (known := labels[row]) is None:
+            labels[row], origins[row] = label, sheet.where(at)
+            added.add(row)
+        elif known != label:
+            raise FileError(
+                f"{sheet.where(at)} says {quoted(label)}, but {origins.get(row) or dataset.table.where(row)} "
+                f"says {quoted(known)} for the same sample; correct one of them"
+            )
+    # A ranked file or a tool's export holds the whole pool, and most of it was never looked at.
+    if sheet.find(RANK_COLUMN) or not sheet.find(KEY_COLUMN):
+        blank.clear()
+    note = f"{sheet.path}: {counted(len(added), 'new label')}" + (
+        f", {len(blank):,} left blank" * bool(blank)
+    )
+    return Labeling(
+        labels=labels,
+        pending=before.pending | blank,
+        latest=frozenset(added) or before.latest,
+        notes=(*before.notes, note),
+    )
+
+
+def _source_rows(dataset: Dataset, sheet: Table) -> list[int]:
+    if (column := sheet.find(KEY_COLUMN)) is not None:
+        return RowKeys(dataset).locate(sheet, column)
+    if dataset.ids is None or dataset.id_column is None:
+        raise FileError(
+            f"{sheet.path} has no column {KEY_COLUMN}; restore it, or name with --id a column of ids "
+            "that both files have"
+        )
+    rows = {value: row for row, value in enumerate(dataset.ids)}
+    ids = read_ids(sheet, sheet.require(dataset.id_column, "--id"))
+    for at, value in enumerate(ids):
+        if value not in rows:
+            raise FileError(f"{sheet.where(at)}: {dataset.table.path} has no row with the id {quoted(value)}")
+    return [rows[value] for value in ids]
