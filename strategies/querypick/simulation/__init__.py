@@ -4,7 +4,7 @@ A `Trial` is a task, a plan, a selector, a learner and a seed, and `replay` turn
 The split and first labels depend on the seed alone, so two selectors are always compared in pairs.
 """
 
-from querypick.simulation.learners import Logistic, fit_estimator
+from querypick.simulation.learners import ServerClassifier
 from querypick.simulation.replay import (
     Choice,
     Curve,
@@ -16,6 +16,7 @@ from querypick.simulation.replay import (
     replay,
     replay_all,
 )
+from querypick.simulation.selectors import StrategySelector, parse_strategy, pick_at_random
 from querypick.simulation.splits import Plan, Split, Task, make_split
 from querypick.simulation.statistics import Estimate, areas, estimate, gains, labels_to_match
 
@@ -24,20 +25,22 @@ __all__ = [
     "Curve",
     "Estimate",
     "Learner",
-    "Logistic",
     "Model",
     "Plan",
     "Round",
     "Selector",
+    "ServerClassifier",
     "Split",
+    "StrategySelector",
     "Task",
     "Trial",
     "areas",
     "estimate",
-    "fit_estimator",
     "gains",
     "labels_to_match",
     "make_split",
+    "parse_strategy",
+    "pick_at_random",
     "replay",
     "replay_all",
 ]

@@ -1,37 +1,22 @@
-"""The models whose test accuracy a simulation measures."""
+"""The learner that `querypick simulate` trains and tests."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from querypick.simulation.replay import Model
-from querypick.simulation.splits import Floats, Matrix, Task
+from querypick.simulation.splits import Task
+from querypick.strategies import Run
+from querypick.strategies.classifiers import Classifier, ClassifierName
 
 
 @dataclass(frozen=True)
-class Logistic:
-    """scikit-learn's logistic regression with a fixed inverse regularisation strength."""
+class ServerClassifier:
+    """The model that the service fits when it gets no probabilities.
 
-    c: float = 1.0
+    Its penalty suits features in units of the data's scale, as `strategies.scaling.normalise` makes them.
+    """
+
+    name: ClassifierName = "logistic"
 
     def __call__(self, labeled: Task, class_count: int, seed: int) -> Model:
-        estimator = LogisticRegression(C=self.c, max_iter=300)
-        return fit_estimator(estimator, labeled, class_count)
-
-
-def fit_estimator(estimator: Any, labeled: Task, class_count: int) -> Model:
-    """Fit a scikit-learn classifier. Classes that have no label yet get probability 0."""
-    with warnings.catch_warnings():
-        # Early rounds have nearly as many classes as rows, which scikit-learn takes for a mistake.
-        warnings.filterwarnings("ignore", message="The number of unique classes")
-        estimator.fit(labeled.features, labeled.labels)
-
-    def predict(rows: Matrix) -> Floats:
-        probabilities = np.zeros((rows.shape[0], class_count))
-        probabilities[:, estimator.classes_] = estimator.predict_proba(rows)
-        return probabilities
-
-    return predict
+        run = Run(seed, threads=1)
+        return Classifier(self.name, labeled.features, labeled.labels, class_count, run).probabilities

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
-from sklearn import config_context
+from joblib import Parallel, delayed
 
 from querypick.simulation.splits import Floats, Matrix, Plan, Rows, Task, make_split
+from querypick.strategies.run import single_threaded_blas
 
 Model = Callable[[Matrix], Floats]
 """Rows to class probabilities, with a column for every class of the task."""
@@ -60,8 +60,8 @@ class Trial:
 
 
 def replay(trial: Trial) -> Curve:
-    # The rows were checked once; on small rounds, checking them again costs as much as the fit.
-    with config_context(assume_finite=True, skip_parameter_validation=True):
+    # Rounds are too small to gain from threads, and one thread gives the same bits on any number of cores.
+    with single_threaded_blas():
         return _replay(trial)
 
 
@@ -105,6 +105,4 @@ def _replay(trial: Trial) -> Curve:
 
 def replay_all(trials: Iterable[Trial], jobs: int = 1) -> Iterator[Curve]:
     """Yield the trials' curves in order, using `jobs` processes (-1: one per core)."""
-    with parallel_config(backend="loky", inner_max_num_threads=1):
-        parallel = Parallel(n_jobs=jobs, return_as="generator")
-    yield from parallel(delayed(replay)(trial) for trial in trials)
+    yield from Parallel(n_jobs=jobs, return_as="generator")(delayed(replay)(trial) for trial in trials)

@@ -1,0 +1,61 @@
+"""Learning curves with confidence bands."""
+
+import io
+from collections.abc import Mapping, Sequence
+from itertools import cycle, product
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from querypick.simulation.comparison import BASELINE, Comparison
+from querypick.simulation.splits import Floats
+from querypick.simulation.statistics import confidence_margin
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+BASELINE_STYLE = ("#6b7280", "--")
+
+
+def line_styles(names: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """A colour and a dash pattern for each name."""
+    styles = cycle((colour, dashes) for dashes, colour in product(("-", ":", "-."), COLOURS))
+    return {name: BASELINE_STYLE if name == BASELINE else next(styles) for name in names}
+
+
+def draw_curves(axes: Axes, labels: Sequence[int], curves: Mapping[str, Floats]) -> None:
+    """Draw each seeds x points array's mean in percent, inside its 95% band."""
+    for name, (colour, dashes) in line_styles(list(curves)).items():
+        mean, margin = 100 * curves[name].mean(axis=0), 100 * confidence_margin(curves[name])
+        axes.fill_between(labels, mean - margin, mean + margin, color=colour, alpha=0.14, linewidth=0)
+        axes.plot(labels, mean, color=colour, linestyle=dashes, linewidth=1.8, label=name)
+    axes.set_xlabel("Labels")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.margins(x=0)
+    axes.grid(color="#e5e7eb", linewidth=0.7)
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def accuracy_chart(comparison: Comparison) -> str:
+    return _chart(comparison.labels, comparison.accuracy, "Test accuracy (%)", height=4.2)
+
+
+def gain_chart(comparison: Comparison) -> str:
+    baseline = comparison.accuracy[BASELINE]
+    gains = {name: accuracy - baseline for name, accuracy in comparison.accuracy.items()}
+    return _chart(comparison.labels, gains, "Points over random", height=3.2)
+
+
+def _chart(labels: Sequence[int], curves: Mapping[str, Floats], title: str, height: float) -> str:
+    """The chart as SVG text, the same for the same curves."""
+    with rc_context({"svg.hashsalt": title, "text.parse_math": False}):
+        figure = Figure(figsize=(9, height), layout="constrained")
+        axes = figure.subplots()
+        draw_curves(axes, labels, curves)
+        axes.set_ylabel(title)
+        figure.legend(loc="outside right upper", frameon=False)
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return svg.getvalue()
