@@ -54,7 +54,7 @@ def _check(address: str, tls: "bool | Tls", timeout: float) -> None:
 
     from querypick.client.connection import open_channel
 
-    with open_channel(grpc, address, tls) as channel:
+    with open_channel(address, tls) as channel:
         try:
             reply = health_pb2_grpc.HealthStub(channel).Check(
                 health_pb2.HealthCheckRequest(), timeout=timeout

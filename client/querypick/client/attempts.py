@@ -1,9 +1,11 @@
-"""When to try a call again. Any call may be repeated: the server keeps nothing, and replies follow the seed."""
+"""When to give up on a call, and when to try again. Any may be repeated, since the server keeps nothing."""
 
 import math
 import numbers
 import random
+import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from grpc import StatusCode
@@ -20,14 +22,35 @@ _CONNECTION_FAULTS = (StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.CA
 _jitter = random.SystemRandom()  # leaves the caller's seeded generator alone
 
 
-class Deadline:
-    """The caller's `timeout`, counted from now."""
+class Watch:
+    """The two ways in which a caller ends a call: a `timeout`, counted from now, and cancelling."""
 
-    def __init__(self, timeout: Any) -> None:
+    def __init__(self, timeout: Any, *, cancellable: bool = False) -> None:
         if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) >= 0):
             raise invalid("timeout", f"must be a number of seconds, at least 0, or None; not {timeout!r:.60}")
         self.seconds = None if timeout is None else min(float(timeout), _LONGEST_TIMEOUT)
+        self.cancellable = cancellable
+        self.cancelled = threading.Event()
         self._start = time.monotonic()
+        self._stop: Callable[[], object] = lambda: None
+
+    def cancel(self) -> None:
+        """End the call, from any thread."""
+        self.cancelled.set()
+        self._stop()
+
+    def on_cancel(self, stop: Callable[[], object]) -> None:
+        """Say how to end the current attempt."""
+        self._stop = stop
+        if self.cancelled.is_set():
+            stop()
+
+    def check(self) -> None:
+        """Raise if the time is up or the call is cancelled."""
+        if self.remaining() == 0:
+            raise self.exceeded()
+        if self.cancelled.is_set():
+            raise QueryPickError(StatusCode.CANCELLED, "the call was cancelled")
 
     def remaining(self) -> float | None:
         """Seconds left; None if there is no timeout."""
@@ -41,12 +64,13 @@ class Deadline:
 class Endpoint:
     """What a client knows about its server."""
 
-    def __init__(self, address: str, retry_for: float) -> None:
+    def __init__(self, address: str, retry_for: Any) -> None:
         if not (isinstance(retry_for, numbers.Real) and float(retry_for) >= 0):
             raise invalid("retry_for", f"must be a number of seconds, at least 0, not {retry_for!r:.60}")
-        self.address, self.retry_for = address, retry_for
-        self.has_answered = False
-        self.closed = False
+        self.address: str = address
+        self.retry_for = float(retry_for)
+        self.has_answered: bool = False
+        self.closed: bool = False
 
     def check_open(self) -> None:
         """Raise if the client has been closed."""
@@ -57,8 +81,8 @@ class Endpoint:
 class Attempts:
     """The retries of one call: exponential backoff with jitter, never sooner than the server asks."""
 
-    def __init__(self, endpoint: Endpoint, deadline: Deadline) -> None:
-        self._endpoint, self._deadline = endpoint, deadline
+    def __init__(self, endpoint: Endpoint, watch: Watch) -> None:
+        self._endpoint, self._watch = endpoint, watch
         self._backoff = _FIRST_PAUSE
         self._failing_since = self._unreachable_since = math.inf
 
@@ -77,19 +101,17 @@ class Attempts:
             give_up = min(give_up, self._unreachable_since + patience)
             error = self._unreachable(error)
         else:
-            raise (self._deadline.exceeded() if self._timed_out(error) else error) from None
+            raise (self._watch.exceeded() if self._timed_out(error) else error) from None
         pause = (error.retry_after or 0.0) + self._backoff * _jitter.uniform(0.5, 1.0)
         self._backoff = min(2 * self._backoff, _LONGEST_PAUSE)
-        remaining = self._deadline.remaining()
+        remaining = self._watch.remaining()
         if now + pause > give_up or (remaining is not None and pause >= remaining):
             raise error from None
         return pause
 
     def _timed_out(self, error: QueryPickError) -> bool:
         return (
-            error.code is StatusCode.DEADLINE_EXCEEDED
-            and not error.limit
-            and self._deadline.seconds is not None
+            error.code is StatusCode.DEADLINE_EXCEEDED and not error.limit and self._watch.seconds is not None
         )
 
     def _unreachable(self, error: QueryPickError) -> QueryPickError:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from querypick.client.attempts import Deadline, Endpoint
+from querypick.client.attempts import Endpoint, Watch
 from querypick.client.connection import DEFAULT_ADDRESS, FilePath, Tls, call_metadata, open_channel
 from querypick.client.labels import Classes
-from querypick.client.progress import OnProgress
+from querypick.client.progress import OnProgress, progress_reporter
+from querypick.client.remote import Remote
 from querypick.client.request import Request, column_overrides, flag, mapping, whole_number
+from querypick.client.results import Picks
 from querypick.v1 import service_pb2 as pb
 from querypick.v1.parameters import DEFAULT_STRATEGY, encode_choice, encode_strategy
-from querypick.v1.service_pb2_grpc import QuerySelectionServiceStub
 from querypick.v1.sizes import DEFAULT_BATCH_SIZE
 
 if TYPE_CHECKING:
@@ -24,9 +25,6 @@ Outcome = TypeVar("Outcome")
 
 class BaseClient(ABC, Generic[Outcome]):
     """`Outcome` is what `select` returns: picks, or a coroutine that gives them."""
-
-    _api: ClassVar[Any]
-    _local: Local | None = None
 
     def __init__(
         self,
@@ -45,10 +43,8 @@ class BaseClient(ABC, Generic[Outcome]):
             tls: True for a server with a public certificate, or a `Tls` that names PEM files.
             retry_for: Seconds for which to repeat a call that a busy server refuses; 0 turns retries off.
         """
-        self._endpoint = Endpoint(address, retry_for)
-        self._metadata = call_metadata(token, token_file)
-        self._channel = open_channel(self._api, address, tls)
-        self._stub: Any = QuerySelectionServiceStub(self._channel)
+        endpoint, metadata = Endpoint(address, retry_for), call_metadata(token, token_file)
+        self._transport: Remote | Local = Remote(open_channel(address, tls), endpoint, metadata)
 
     @classmethod
     def local(cls, embedding_model: str | None = None) -> Self:
@@ -56,7 +52,7 @@ class BaseClient(ABC, Generic[Outcome]):
         from querypick.client.local import Local
 
         client = cls.__new__(cls)
-        client._endpoint, client._local = Endpoint("local", 0), Local(embedding_model)
+        client._transport = Local(embedding_model)
         return client
 
     def select(
@@ -114,7 +110,7 @@ class BaseClient(ABC, Generic[Outcome]):
             timeout: Seconds for the whole call, retries included. The server then stops working on it.
         """
 
-        def prepare() -> Request:
+        def work(watch: Watch) -> Picks:
             options = pb.SelectQueriesRequest(
                 strategy=encode_strategy(strategy, mapping("params", params)),
                 batch_size=whole_number("batch_size", batch_size, 1, 2**32 - 1),
@@ -133,16 +129,12 @@ class BaseClient(ABC, Generic[Outcome]):
                 "member_probabilities": member_probabilities,
             }
             lists = {"exclude": exclude, "pending": pending, "previous_predictions": previous_predictions}
-            return Request.gather(options, matrices, lists, Classes(labels, classes), ids)
+            request = Request.gather(options, matrices, lists, Classes(labels, classes), ids)
+            with progress_reporter(progress) as on_progress:
+                return self._transport.select(request, watch, on_progress)
 
-        return self._select(prepare, timeout, progress)
+        return self._run(work, timeout)
 
     @abstractmethod
-    def _select(
-        self, prepare: Callable[[], Request], timeout: float | None, progress: bool | OnProgress
-    ) -> Outcome:
-        """Prepare the request, and send it."""
-
-    def _call_options(self, deadline: Deadline) -> dict[str, Any]:
-        self._endpoint.check_open()
-        return {"timeout": deadline.remaining(), "metadata": self._metadata}
+    def _run(self, work: Callable[[Watch], Picks], timeout: float | None) -> Outcome:
+        """Do blocking work, now or once it is awaited."""

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import grpc
 
@@ -40,20 +39,20 @@ class Tls:
     """The name that the server's certificate must bear. Default: the address's host."""
 
 
-def open_channel(api: Any, address: str, tls: bool | Tls) -> Any:
-    """A channel of `api`, which is `grpc` or `grpc.aio`. It connects on first use."""
+def open_channel(address: str, tls: bool | Tls) -> grpc.Channel:
+    """A channel that connects on first use."""
     if not isinstance(address, str) or not address.strip() or address.startswith(("http://", "https://")):
         raise invalid("address", f"must be HOST:PORT, not {address!r:.80}")
     options: list[tuple[str, object]] = list(_CHANNEL_OPTIONS.items())
     if not tls:
-        return api.insecure_channel(address, options)
+        return grpc.insecure_channel(address, options)
     files = tls if isinstance(tls, Tls) else Tls()
     if bool(files.cert) != bool(files.key):
         raise invalid("tls", "a client certificate and its key go together")
     if files.server_name:
         options.append(("grpc.ssl_target_name_override", files.server_name))
     ca, key, cert = (_read_pem(path) if path else None for path in (files.ca, files.key, files.cert))
-    return api.secure_channel(address, grpc.ssl_channel_credentials(ca, key, cert), options)
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(ca, key, cert), options)
 
 
 def call_metadata(token: str | None, token_file: FilePath | None) -> tuple[tuple[str, str], ...]:

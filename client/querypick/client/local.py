@@ -4,7 +4,7 @@ import threading
 
 from grpc import StatusCode
 
-from querypick.client.attempts import Deadline
+from querypick.client.attempts import Watch
 from querypick.client.decoding import ReplyReader, read_strategies
 from querypick.client.progress import OnProgress
 from querypick.client.request import Request
@@ -23,41 +23,38 @@ class Local:
         except SettingsError as error:
             raise invalid("embedding_model", str(error)) from None
 
-    def strategies(self) -> list[StrategyInfo]:
+    def strategies(self, watch: Watch) -> list[StrategyInfo]:
         """As ListStrategies."""
         return read_strategies(self._handler.strategies)
 
-    def select(
-        self, request: Request, deadline: Deadline, on_progress: OnProgress | None, cancel: threading.Event
-    ) -> Picks:
-        """As StreamSelectQueries. Setting `cancel` stops the work."""
-        remaining = deadline.remaining()
-        timer = threading.Timer(remaining or 0.0, cancel.set)
-        if remaining == 0:
-            raise deadline.exceeded()
-        if remaining is not None:
+    def select(self, request: Request, watch: Watch, on_progress: OnProgress | None) -> Picks:
+        """As StreamSelectQueries."""
+        timer = threading.Timer(watch.remaining() or 0.0, watch.cancel)
+        if watch.seconds is not None:
             timer.start()
         try:
-            return self._select(request, on_progress, cancel)
+            return self._select(request, watch, on_progress)
         except QueryPickError as error:
-            if error.code is StatusCode.CANCELLED and remaining is not None:
-                raise deadline.exceeded() from None
+            if error.code is StatusCode.CANCELLED and watch.seconds is not None:
+                raise watch.exceeded() from None
             raise
         finally:
             timer.cancel()
-            cancel.set()  # after Ctrl-C, the engine's other threads must stop too
+            watch.cancel()  # after Ctrl-C, the engine's other threads must stop too
 
-    def _select(self, request: Request, on_progress: OnProgress | None, cancel: threading.Event) -> Picks:
+    def close(self) -> None:
+        """There is no connection to close."""
+
+    def _select(self, request: Request, watch: Watch, on_progress: OnProgress | None) -> Picks:
         parts = request.parts(None)
         start = next(parts).start
         job = self._handler.open(start)
         job.add(start)
         for part in parts:
-            if cancel.is_set():
-                raise QueryPickError(StatusCode.CANCELLED, "the call was cancelled")
+            watch.check()
             job.add(part.chunk)
         job.finish()
         reader = ReplyReader(request)
-        for message in self._handler.run(job, cancel, on_progress).parts():
+        for message in self._handler.run(job, watch.cancelled, on_progress).parts():
             reader.add(message)
         return reader.picks()

@@ -183,7 +183,7 @@ def _numeric_array(field: str, value: Any, axes: tuple[str, ...]) -> NDArray[Any
         got = f"shape {array.shape}" if array.ndim else type(value).__name__
         raise invalid(field, f"must be an array of {' x '.join(axes)}, not {got}")
     if array.dtype.kind not in "biuf":
-        for position, cell in np.ndenumerate(array):
+        for position, cell in np.ndenumerate(np.asarray(value, object) if array.dtype.kind == "U" else array):
             if not isinstance(cell, numbers.Real | np.bool_) or abs(cell) > sys.float_info.max:  # type: ignore[operator]
                 raise invalid(field, f"{_place(position)} is {cell!r:.60}, not a real number")
     return array

@@ -16,7 +16,7 @@ from querypick.v1.strategies_pb2 import Strategy
 DEFAULT_STRATEGY = "auto"
 
 
-def choices(enum: Any) -> dict[str, int]:
+def choices(enum: Any) -> dict[str, Any]:
     """An enum descriptor's values by their plain names: OBJECTIVE_COEFFICIENT is "coefficient"."""
     prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")
     return {value.name.removeprefix(prefix).lower(): value.number for value in enum.values if value.number}

@@ -117,7 +117,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
 async def _refuse(_exchange: Exchange, _record: CallRecord) -> None:
     raise QueryPickError(
         grpc.StatusCode.UNAUTHENTICATED,
-        "the token is missing or wrong: set QUERYPICK_TOKEN, or send the header `authorization: Bearer TOKEN`",
+        "the token is missing or wrong: set QUERYPICK_TOKEN, or send `authorization: Bearer TOKEN`",
     )
 
 

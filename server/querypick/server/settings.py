@@ -1,5 +1,7 @@
 """Every setting and limit, with its default and help. `querypick serve` makes its options from this class."""
 
+# ruff: noqa: RUF009  # `_setting` is `dataclasses.field`
+
 import ipaddress
 from dataclasses import dataclass, field, fields
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The data of one call, gathered from a unary request or from a stream, and held to the limits as it grows."""
+"""The data of one call, gathered from one message or many, and held to the limits as it grows."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -134,7 +134,7 @@ class Upload:
             if width != len(classes):
                 raise invalid(
                     field,
-                    f"has {width} columns for {len(classes)} classes; send `classes`, with one name for each column",
+                    f"has {width} columns for {len(classes)} classes; send `classes`, one for each column",
                 )
         return classes
 

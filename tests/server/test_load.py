@@ -1,0 +1,278 @@
+"""Admission, cancellation and draining, over real channels."""
+
+import asyncio
+import signal
+import threading
+from functools import partial
+from types import SimpleNamespace
+
+import grpc
+import numpy as np
+import pytest
+from grpc import StatusCode
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from querypick.client import AsyncClient, Client
+from querypick.server.capacity import memory_limit
+from tests.server.helpers import (
+    END,
+    blobs,
+    chunk,
+    connected,
+    declared,
+    failure,
+    margin_request,
+    metric,
+    refusal,
+    server_process,
+    start,
+    wait_until,
+)
+
+SMALL = np.random.default_rng(0).dirichlet([1, 1], 20)
+LARGE = np.random.default_rng(0).dirichlet([1] * 10, 110_000).astype(np.float32)
+
+
+def select(server, probabilities, retry_for=0, strategy="margin", **options):
+    with Client(server.address, retry_for=retry_for) as client:
+        return client.select(probabilities=probabilities, strategy=strategy, **options)
+
+
+def health(channel):
+    return health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=10).status
+
+
+@pytest.fixture
+def busy(start_server, gate, background):
+    """Starts a server whose one slot for large calls is taken."""
+
+    def start_busy(**settings):
+        server = start_server(max_jobs=1, metrics_port=0, **settings)
+        server.first_call = background(select, server, LARGE, seed=gate.HELD)
+        wait_until(lambda: gate.inside)
+        return server
+
+    return start_busy
+
+
+@pytest.mark.parametrize("settings", [{"queue_timeout": 0.05}, {"max_queue": 0, "queue_timeout": 600}])
+def test_a_busy_server_refuses_with_a_retry_hint(busy, settings):
+    server = busy(**settings)
+    error = refusal(lambda: select(server, LARGE))
+    assert (error.code, error.limit, error.retry_after) == (StatusCode.RESOURCE_EXHAUSTED, "max_jobs", 1.0)
+    assert (
+        metric(server, 'querypick_refusals_total{limit="max_jobs",retryable="true",strategy="margin"}') == 1
+    )
+
+
+def test_a_queued_call_runs_when_the_slot_is_free(busy, gate, background):
+    server = busy(queue_timeout=60)
+    second = background(select, server, LARGE, seed=gate.HELD)
+    wait_until(lambda: metric(server, "querypick_queued_calls") == 1)
+    assert len(gate.inside) == 1
+    gate.opened.set()
+    assert second.result().ids == server.first_call.result().ids
+
+
+def test_small_calls_and_health_pass_while_large_calls_fill_slots_and_queue(busy, background):
+    server = busy(queue_timeout=60, max_queue=2)
+    background(select, server, LARGE)
+    wait_until(lambda: metric(server, "querypick_queued_calls") == 1)
+    assert refusal(lambda: select(server, LARGE)).limit == "max_jobs"
+    assert len(select(server, SMALL)) == 10
+    with grpc.insecure_channel(server.address) as channel:
+        assert health(channel) == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_one_slow_strategy_does_not_starve_other_small_calls(start_server, gate, background):
+    server = start_server(max_jobs=1, queue_timeout=0)
+    background(select, server, SMALL, strategy="entropy", seed=gate.HELD)
+    wait_until(lambda: gate.inside)
+    assert refusal(lambda: select(server, SMALL, strategy="entropy")).limit == "max_jobs"
+    assert len(select(server, SMALL)) == 10
+
+
+def test_memory_is_claimed_by_the_declared_shape_before_any_chunk(start_server):
+    server = start_server(max_memory_mb=1024, max_jobs=4, queue_timeout=0, metrics_port=0)
+    first, done = start(unlabeled=declared(100_000, 1000)), threading.Event()
+
+    def waiting_upload():
+        yield first
+        done.wait()
+
+    with connected(server.address) as stub:
+        call = stub.StreamSelectQueries(waiting_upload())
+        wait_until(lambda: metric(server, "querypick_claimed_bytes") > 400e6)
+        error = failure(lambda: stub.StreamSelectQueries(iter([first])))
+        assert (error.limit, error.retry_after) == ("max_memory_mb", 1.0)
+        assert len(stub.SelectQueries(margin_request()).picks) == 3
+        call.cancel()
+        done.set()
+        wait_until(lambda: metric(server, "querypick_claimed_bytes") == 0)
+
+
+def test_a_stream_that_outgrows_the_memory_is_refused_for_good(start_server):
+    texts = {"table": {"columns": [{"name": "text", "strings": ["x" * 100_000] * 10}]}}
+    parts = [start(unlabeled={"table": {}}), *[chunk(unlabeled=texts)] * 300, END]
+    with connected(start_server(max_memory_mb=256).address) as stub:
+        error = failure(lambda: stub.StreamSelectQueries(iter(parts)))
+    assert (error.limit, error.retry_after) == ("max_memory_mb", None)
+
+
+def test_the_sdk_follows_the_retry_hint(busy, gate, background):
+    server = busy(queue_timeout=0)
+    second = background(select, server, LARGE, retry_for=60, seed=gate.HELD)
+    wait_until(lambda: metric(server, "querypick_refusals_total") >= 1)
+    gate.opened.set()
+    assert second.result().ids == server.first_call.result().ids
+
+
+def test_the_async_sdk_follows_the_retry_hint(busy, gate, background):
+    server = busy(queue_timeout=0)
+
+    async def call():
+        async with AsyncClient(server.address) as client:
+            return await client.select(probabilities=LARGE, strategy="margin", seed=gate.HELD)
+
+    second = background(asyncio.run, call())
+    wait_until(lambda: metric(server, "querypick_refusals_total") >= 1)
+    gate.opened.set()
+    assert second.result().ids == server.first_call.result().ids
+
+
+def test_the_sdk_does_not_wait_past_its_timeout(busy):
+    server = busy(queue_timeout=0)
+    assert refusal(lambda: select(server, LARGE, retry_for=600, timeout=0.9)).limit == "max_jobs"
+    assert metric(server, "querypick_refusals_total") == 1
+
+
+def test_a_call_that_can_never_fit_is_not_retried(start_server):
+    server = start_server(max_memory_mb=64, metrics_port=0)
+    error = refusal(lambda: select(server, LARGE, retry_for=600))
+    assert (error.limit, error.retry_after) == ("max_memory_mb", None)
+    assert metric(server, "querypick_refusals_total") == 1
+
+
+@pytest.mark.parametrize("probabilities", [SMALL, LARGE], ids=["unary", "streamed"])
+def test_a_deadline_stops_the_work_and_frees_the_slot(start_server, gate, probabilities):
+    server = start_server(max_jobs=1, metrics_port=0)
+    error = refusal(lambda: select(server, probabilities, seed=gate.HELD, timeout=0.5))
+    assert error.code is StatusCode.DEADLINE_EXCEEDED
+    wait_until(lambda: metric(server, "querypick_calls_total") == 1)
+    assert (gate.inside, metric(server, "querypick_running_calls")) == ([], 0)
+    assert metric(server, "querypick_claimed_bytes") == 0
+
+
+def test_a_cancelled_call_keeps_its_slot_until_its_thread_ends(start_server, gate):
+    server = start_server(max_jobs=1, queue_timeout=0, metrics_port=0)
+    with connected(server.address) as stub:
+        call = stub.SelectQueries.future(margin_request(seed=gate.HELD))
+        wait_until(lambda: gate.inside)
+        run, noticed = gate.inside[0], threading.Event()
+        run.check = lambda: noticed.set() if run._cancel.is_set() else None  # as a long call into C would
+        call.cancel()
+        assert noticed.wait(30)
+        assert failure(lambda: stub.SelectQueries(margin_request())).limit == "max_jobs"
+        del run.check
+        wait_until(lambda: metric(server, "querypick_running_calls") == 0)
+
+
+def test_cancelling_an_async_call_stops_the_work(address, gate):
+    async def cancel_midway(client):
+        async with client:
+            call = asyncio.create_task(client.select(probabilities=LARGE, strategy="margin", seed=gate.HELD))
+            await asyncio.to_thread(wait_until, lambda: gate.inside)
+            call.cancel()
+            await asyncio.to_thread(wait_until, lambda: not gate.inside)
+            assert call.cancelled()
+
+    async def both():
+        await cancel_midway(AsyncClient(address))
+        await cancel_midway(AsyncClient.local())
+
+    asyncio.run(both())
+
+
+def test_a_local_timeout_stops_the_work(gate):
+    call = partial(
+        Client.local().select, probabilities=SMALL, strategy="margin", seed=gate.HELD, timeout=0.05
+    )
+    assert refusal(call).code is StatusCode.DEADLINE_EXCEEDED
+
+
+def test_draining_finishes_running_calls_and_does_not_wait_for_a_watch(busy, gate, background):
+    server = busy(drain_timeout=600, health_port=0)
+    with (
+        grpc.insecure_channel(server.address) as channel,
+        grpc.insecure_channel(f"127.0.0.1:{server.ports.health}") as probe,
+    ):
+        watch = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
+        assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
+        stopped = background(server.stop)
+        assert next(watch).status == health(probe) == health_pb2.HealthCheckResponse.NOT_SERVING
+        assert refusal(lambda: select(server, SMALL)).code is StatusCode.UNAVAILABLE
+        gate.opened.set()
+        assert len(server.first_call.result()) == 10
+        stopped.result(30)
+
+
+def test_draining_gives_up_on_a_call_after_its_timeout(busy, gate):
+    server = busy(drain_timeout=0.1)
+    server.stop()
+    assert refusal(server.first_call.result).code is StatusCode.UNAVAILABLE
+    assert gate.inside == []
+
+
+def test_sigterm_lets_an_upload_finish_and_exits_cleanly():
+    pool = blobs()[0].astype("<f4")
+    with (
+        server_process("--metrics-port", "0") as (process, listening),
+        connected(listening["address"]) as stub,
+    ):
+        server = SimpleNamespace(ports=SimpleNamespace(metrics=listening["metrics_port"]))
+
+        def parts():
+            yield start(unlabeled=declared(*pool.shape))
+            wait_until(lambda: metric(server, "querypick_running_calls") == 1)
+            process.send_signal(signal.SIGTERM)
+            assert "draining" in process.stderr.readline()
+            yield chunk(unlabeled={"dense": {"data": pool.tobytes()}})
+            yield END
+
+        assert len(list(stub.StreamSelectQueries(parts()))[-1].result.picks) == 10
+        assert process.wait(30) == 0
+
+
+def test_the_sdk_rides_out_a_restart(start_server, background):
+    first = start_server()
+    with Client(first.address) as client:
+        before = client.select(*blobs())
+        first.stop()
+        after = background(client.select, *blobs())
+        threading.Event().wait(0.2)
+        start_server(port=first.ports.grpc)
+        assert after.result().ids == before.ids
+
+
+def test_the_sdk_says_when_nothing_listens(start_server):
+    server = start_server()
+    server.stop()
+    error = refusal(lambda: select(server, SMALL, retry_for=600))
+    assert error.code is StatusCode.UNAVAILABLE
+    assert f"cannot reach a querypick server at {server.address}" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/", {"memory.max": "500000000"}),
+        ("0::/pods/one", {"pods/memory.max": "500000000", "pods/one/memory.max": "max"}),
+        ("4:memory:/docker/unseen\n1:cpu:/", {"memory/memory.limit_in_bytes": "500000000"}),
+    ],
+)
+def test_the_memory_default_follows_the_control_group(tmp_path, membership, files):
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": membership, **contents}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert memory_limit(tmp_path) == 500_000_000
