@@ -8,6 +8,7 @@ from typing import ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from querypick.strategies.arrays import Floats, Indices, Mask
+from querypick.strategies.classifiers import ClassifierName
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 
@@ -37,6 +38,7 @@ class Selection:
     warnings: tuple[str, ...] = ()
     distance_before: float | None = None
     distance_after: float | None = None
+    classifier: ClassifierName | None = None  # if the strategy fitted one itself, and not through the pool
 
 
 class Strategy(BaseModel):
@@ -53,6 +55,12 @@ class Strategy(BaseModel):
     def can_run(self, pool: Pool) -> bool:
         """Whether the pool has the model or labels that this needs. If not, `auto` stands in."""
         return pool.has_model or not self.needs_model
+
+    def unused_probabilities(self, pool: Pool) -> tuple[str, ...]:
+        """The warning that is due from a strategy that reads no probabilities, if some were sent."""
+        if pool.given_probabilities is None:
+            return ()
+        return (f"{self.name} did not use the probabilities that were sent",)
 
     @abstractmethod
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:

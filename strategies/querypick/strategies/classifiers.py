@@ -5,7 +5,7 @@ Platt scaling needs more labels for each class than a first round has.
 """
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,6 +14,9 @@ from scipy.special import expit, log_softmax, softmax
 from querypick.strategies.arrays import Floats, Indices, Matrix
 from querypick.strategies.numerics.blocks import map_rows, row_width, spans
 from querypick.strategies.run import Run
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeClassifier
 
 ClassifierName: TypeAlias = Literal["logistic", "svm", "forest"]
 Predictor: TypeAlias = Callable[[Matrix], Floats]
@@ -30,12 +33,21 @@ class Classifier:
     """A fitted model. Its columns follow the caller's classes, with 0 for those not yet labeled."""
 
     def __init__(
-        self, name: ClassifierName, features: Matrix, labels: Indices, class_count: int, run: Run
+        self,
+        name: ClassifierName,
+        features: Matrix,
+        labels: Indices,
+        class_count: int,
+        run: Run,
+        trees: int = TREES,
     ) -> None:
         self._seen, codes = np.unique(labels, return_inverse=True)
         self._class_count = class_count
         self._run = run
-        self._predict = _FITS[name](features, codes, run)
+        if name == "forest":
+            self._predict = _forest(features, codes, run, trees)
+        else:
+            self._predict = (_svm if name == "svm" else _logistic)(features, codes, run)
 
     def probabilities(self, features: Matrix) -> Floats:
         def predict(span: slice) -> Floats:
@@ -62,15 +74,19 @@ def _logistic(features: Matrix, codes: Indices, run: Run) -> Predictor:
     return lambda block: np.asarray(softmax(decide(block), axis=1))
 
 
-def _svm(features: Matrix, codes: Indices, run: Run) -> Predictor:
-    """Linear, one class against the rest, with the squared hinge loss."""
+def svm_values(features: Matrix, codes: Indices, run: Run) -> Predictor:
+    """The decision values of a linear SVM, one class against the rest, with the squared hinge loss."""
 
     def loss(values: Floats, truth: Floats) -> tuple[float, Floats]:
         signs = 2 * truth - 1
         shortfall = np.maximum(1 - signs * values, 0)
         return float((shortfall**2).sum(dtype=np.float64)), -2 * signs * shortfall
 
-    decide = _fit_linear(features, codes, loss, inverse_penalty(features.shape[1]), run)
+    return _fit_linear(features, codes, loss, inverse_penalty(features.shape[1]), run)
+
+
+def _svm(features: Matrix, codes: Indices, run: Run) -> Predictor:
+    decide = svm_values(features, codes, run)
     values = decide(features)
     slopes, offsets = np.transpose([platt(values[:, k], codes == k, run) for k in range(values.shape[1])])
 
@@ -123,31 +139,29 @@ def _fit_linear(features: Matrix, codes: Indices, loss: Loss, strength: float, r
     return lambda block: np.asarray(block @ fitted[:-1] + fitted[-1])
 
 
-def _forest(features: Matrix, codes: Indices, run: Run) -> Predictor:
-    """Grown a tree at a time, on all threads, so that a cancel is noticed between trees."""
+def grow_forest(
+    features: Matrix, codes: Indices, run: Run, trees: int
+) -> list[tuple["DecisionTreeClassifier", Indices]]:
+    """Each tree, with the rows drawn for it. Grown on all threads; a cancel is noticed between trees."""
     from sklearn.tree import DecisionTreeClassifier  # slow to import, and only the forest needs it
 
-    classes = int(codes.max()) + 1
-
-    def grow(seed: int) -> DecisionTreeClassifier:
+    def grow(seed: int) -> tuple[DecisionTreeClassifier, Indices]:
         drawn = np.random.default_rng(seed).integers(len(codes), size=min(len(codes), TREE_ROWS))
         tree = DecisionTreeClassifier(max_features="sqrt", max_leaf_nodes=TREE_LEAVES, random_state=seed)
-        return tree.fit(features[drawn], codes[drawn])
+        return tree.fit(features[drawn], codes[drawn]), drawn
 
-    trees = run.map(grow, run.rng("forest").integers(2**31, size=TREES).tolist(), "fitting the classifier")
+    return run.map(grow, run.rng("forest").integers(2**31, size=trees).tolist(), "fitting the classifier")
+
+
+def _forest(features: Matrix, codes: Indices, run: Run, trees: int) -> Predictor:
+    classes = int(codes.max()) + 1
+    forest = [tree for tree, _ in grow_forest(features, codes, run, trees)]
 
     def predict(block: Matrix) -> Floats:
         votes = np.zeros((block.shape[0], classes))
-        for tree in trees:
+        for tree in forest:
             run.check()
             votes[:, tree.classes_] += tree.predict_proba(block, check_input=False)
-        return votes / TREES
+        return votes / trees
 
     return predict
-
-
-_FITS: dict[ClassifierName, Callable[[Matrix, Indices, Run], Predictor]] = {
-    "logistic": _logistic,
-    "svm": _svm,
-    "forest": _forest,
-}

@@ -55,7 +55,7 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
         fell_back=fell_back,
         scaling=scaling,
         scale=pool.scale,
-        classifier=pool.classifier_name if pool.fitted_classifier else None,
+        classifier=pool.classifier_name if pool.fitted_classifier else selection.classifier,
         exact=selection.exact,
         warnings=list(dict.fromkeys(warnings)),
         distance_before=selection.distance_before,

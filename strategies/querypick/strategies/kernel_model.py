@@ -24,6 +24,12 @@ class Penalty(NamedTuple):
     offsets: Floats
 
 
+def gram(kernel: KernelName, left: Points, right: Points, width: float = 1.0) -> Floats:
+    if kernel == "linear":
+        return inner(left.values, right.values) + 1
+    return rbf(squared_distances(left, right), width)
+
+
 class KernelModel:
     """f(x) = phi(x) W, with phi an orthonormal basis for the span of the labeled rows in kernel space.
 
@@ -31,9 +37,10 @@ class KernelModel:
     Past `BASIS_ROWS` labels the basis comes from a seeded sample of them.
     """
 
-    def __init__(self, pool: Pool, kernel: KernelName, ridge: float) -> None:
+    def __init__(self, pool: Pool, kernel: KernelName, ridge: float, width: float = 1.0) -> None:
         self._run = pool.run
         self._kernel = kernel
+        self._width = width
         rows = np.sort(pool.run.rng("basis").permutation(len(pool.labels))[:BASIS_ROWS])
         self.exact = len(rows) == len(pool.labels)
         self._basis = pool.labeled[rows].gathered()
@@ -75,9 +82,7 @@ class KernelModel:
         )
 
     def _gram(self, points: Points) -> Floats:
-        if self._kernel == "linear":
-            return inner(points.values, self._basis.values) + 1
-        return rbf(squared_distances(points, self._basis), 1.0)
+        return gram(self._kernel, points, self._basis, self._width)
 
 
 def refit(

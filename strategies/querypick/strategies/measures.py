@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
-from querypick.strategies.arrays import Floats
+from querypick.strategies.arrays import Floats, Indices
 
 
 def lead(values: Floats) -> Floats:
@@ -15,3 +15,14 @@ def lead(values: Floats) -> Floats:
 def entropy(probabilities: Floats) -> Floats:
     """In nats, along the last axis."""
     return np.asarray(entr(probabilities, dtype=np.float64).sum(axis=-1))
+
+
+def label_variance(probabilities: Floats) -> Floats:
+    """Half the trace of a one-hot label's covariance, which for two classes is p (1 - p)."""
+    return np.asarray(np.einsum("ik,ik->i", probabilities, 1 - probabilities), np.float64) / 2
+
+
+def top_two(values: Floats) -> tuple[Indices, Indices]:
+    """The columns of each row's highest and second highest values."""
+    first = values.argmax(axis=1)
+    return first, np.where(np.arange(values.shape[1]) == first[:, None], -np.inf, values).argmax(axis=1)

@@ -158,7 +158,12 @@ def _used_columns(unlabeled: Matrix, labeled: Matrix) -> tuple[Matrix, Matrix]:
     used = np.unique(np.concatenate([matrix.indices for matrix in cleaned]))
     first, second = (
         sparse.csr_array(
-            (matrix.data, np.searchsorted(used, matrix.indices), matrix.indptr),
+            # scikit-learn's trees take only 32-bit indices.
+            (
+                matrix.data,
+                np.searchsorted(used, matrix.indices).astype(np.int32),
+                matrix.indptr.astype(np.int32),
+            ),
             (matrix.shape[0], max(1, len(used))),
         )
         for matrix in cleaned

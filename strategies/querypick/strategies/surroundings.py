@@ -66,16 +66,23 @@ class Isolation:
 
 
 class Remoteness:
-    """The distance d_l to the nearest labeled, pending or picked row, brought up to date on demand."""
+    """The distance d_l to the nearest labeled, pending or picked row, brought up to date on demand.
 
-    def __init__(self, pool: Pool) -> None:
+    With `on_demand`, the search of the labeled and pending rows also waits until a row is asked for.
+    """
+
+    def __init__(self, pool: Pool, *, on_demand: bool = False) -> None:
         self._pool = pool
-        self._distances = pool.distance_to_covered.copy()
+        self._distances = np.full(pool.size, np.nan) if on_demand else pool.distance_to_covered.copy()
         self._picks_seen = np.zeros(pool.size, np.int32)
         self._picks: list[int] = []
         self.at_picks: list[float] = []
 
     def evaluate(self, rows: Indices) -> Floats:
+        new = rows[np.isnan(self._distances[rows])]
+        if len(new):
+            to_covered = nearest(self._pool.points[new], self._pool.covered, self._pool.run)
+            self._distances[new] = np.minimum(to_covered, FAR)
         unseen = self._picks[int(self._picks_seen[rows].min()) :]
         if unseen:
             points = self._pool.points
