@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from querypick.cli import common
+from querypick.cli import select_options as picking
 from querypick.cli.common import UserError
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ app = typer.Typer(no_args_is_help=True, help="Keep a Label Studio project's queu
 
 def _option(name: str, help: str, panel: str | None = None, also: str | None = None, **more: Any) -> Any:
     variables = ["QUERYPICK_" + name.upper().replace("-", "_"), *([also] if also else [])]
-    return typer.Option(f"--{name}", envvar=variables, help=help, rich_help_panel=panel, **more)
+    return typer.Option(
+        f"--{name}", envvar=variables, show_envvar=bool(also), help=help, rich_help_panel=panel, **more
+    )
 
 
 Project = Annotated[int, _option("project", "The number in the project's address, /projects/N.", min=1)]
@@ -61,20 +64,19 @@ def sync(
         ),
     ] = 60,
     field: Annotated[
-        list[str] | None, _option("field", "A data field to rank by. Default: those shown.", "Selection")
+        list[str] | None,
+        _option("field", "A data field to rank by. Repeatable. Default: those shown.", "Columns"),
     ] = None,
     embedding_field: Annotated[
-        str | None, _option("embedding-field", "A data field that holds each task's vector.", "Selection")
+        str | None, _option("embedding-field", "A data field that holds each task's vector.", "Columns")
     ] = None,
-    column_type: Annotated[
-        list[str] | None, _option("column-type", "NAME=number|category|text|date|ignored.", "Selection")
-    ] = None,
-    strategy: Annotated[str, _option("strategy", "See `querypick strategies`.", "Selection")] = "auto",
-    param: Annotated[list[str] | None, _option("param", "NAME=VALUE for the strategy.", "Selection")] = None,
-    classifier: Annotated[str, _option("classifier", "logistic, svm or forest.", "Selection")] = "logistic",
-    seed: Annotated[int, _option("seed", "Breaks ties.", "Selection", min=0)] = 0,
+    column_type: picking.ColumnTypeOption = None,
+    strategy: picking.StrategyOption = "auto",
+    param: picking.ParamOption = None,
+    classifier: picking.ClassifierOption = picking.Classifier.logistic,
+    seed: picking.SeedOption = 0,
     timeout: Annotated[
-        float, _option("timeout", "Seconds that one selection may take.", "Selection", min=1)
+        float, _option("timeout", "Seconds that one selection may take.", "Picking", min=1)
     ] = 600,
     server: common.ServerOption = None,
     token: common.TokenOption = None,
@@ -95,10 +97,10 @@ def sync(
         control=control,
         fields=field or (),
         embedding_field=embedding_field,
-        column_types=_parse_column_types(column_type),
+        column_types=picking.parse_column_types(column_type or ()),
         strategy=strategy,
         params=common.parse_params(param),
-        classifier=classifier,
+        classifier=classifier.value,
         seed=seed,
         queue_size=queue_size,
         keep=timedelta(minutes=keep_minutes),
@@ -185,13 +187,6 @@ def _open_project(url: str, project: int, api_key: str | None, key_file: Path | 
             yield ProjectApi(session, project)
     except LabelStudioError as error:
         raise UserError(str(error)) from None
-
-
-def _parse_column_types(pairs: list[str] | None) -> dict[str, str]:
-    parts = [pair.rpartition("=") for pair in pairs or ()]
-    if not all(name and kind for name, _, kind in parts):
-        raise UserError("--column-type takes NAME=TYPE")
-    return {name: kind for name, _, kind in parts}
 
 
 def _watch(connector: Connector, interval: float, rerank_every: int) -> None:
