@@ -16,7 +16,9 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1", "[::]": "::1"}
 def health(
     server: Annotated[
         str | None,
-        typer.Option(help="The server, as HOST:PORT. Default: the one that the next options describe."),
+        typer.Option(
+            envvar="QUERYPICK_SERVER", help="HOST:PORT. Default: the one that the next options describe."
+        ),
     ] = None,
     host: Annotated[str, typer.Option(envvar="QUERYPICK_HOST", help="As for `serve`.")] = Settings.host,
     port: Annotated[int, typer.Option(envvar="QUERYPICK_PORT", help="As for `serve`.")] = Settings.port,

@@ -1,5 +1,6 @@
 """The `querypick` command. Each subcommand imports what it needs when it runs, so that help is quick."""
 
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -46,9 +47,12 @@ def _expected_errors() -> tuple[type[Exception], ...]:
 
 def main() -> None:
     """Run the command, and show a fault that the user can fix as one line."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines would bury ours
     try:
         app()
-    except _expected_errors() as error:
+    except Exception as error:
+        if not isinstance(error, _expected_errors()):  # asked only now, since it imports the SDK
+            raise
         line = "".join(char if char.isprintable() else " " for char in str(error))
         print(f"error: {line}", file=sys.stderr)
         sys.exit(1)

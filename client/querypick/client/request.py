@@ -173,7 +173,7 @@ def _read_ids(ids: Any, rows: int) -> Sequence[Any]:
     if isinstance(ids, list | tuple | range):
         entries: Any = ids
     elif getattr(ids, "ndim", None) == 1:
-        entries = getattr(ids, "array", ids)  # a pandas series, by position
+        entries = ids.array if hasattr(ids, "array") else np.asarray(ids)  # a pandas series by position
     else:
         entries = as_list("ids", ids)
     if len(entries) != rows and rows:

@@ -13,4 +13,5 @@ def pick_bytes(mass_count: int) -> int:
 
 def pool_row_bytes(mass_count: int, *, score_pool: bool, signals: bool) -> int:
     """At most how many bytes one row adds to `PoolScores`."""
-    return (9 + 8 * mass_count) * score_pool + 4 * signals
+    outlier_flag = min(mass_count, 1)
+    return (8 + 8 * mass_count + outlier_flag) * score_pool + 4 * signals

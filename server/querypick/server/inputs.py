@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from querypick import features
+from querypick.strategies import LimitExceeded
 from querypick.v1.arrays import NUMBER_TYPES
-from querypick.v1.errors import invalid
+from querypick.v1.errors import exhausted, invalid
 from querypick.v1.matrix_pb2 import Dtype, Matrix, SparseMatrix
 from querypick.v1.table_pb2 import Table
+from querypick.v1.tables import decode_table
 
 _PART_BYTES = 512  # the objects around each piece that is kept
-_STRING_BYTES = 96  # a decoded string, and the pointers to it
+_STRING_BYTES = 24  # a parsed string's place in its message
 
 
 def _declared_shape(field: str, matrix: Matrix | SparseMatrix, axes: tuple[str, ...]) -> tuple[int, ...]:
@@ -150,28 +153,47 @@ class TableInput:
     def __init__(self, field: str, table: Table) -> None:
         self.field = field
         self.shape = (0, len(table.columns))
-        self.parts: list[Table] = []
+        self._parts: list[Table] = []
         self.wire_bytes = 0
-        self.string_columns = 0
+        self.worded_columns = 0  # those that may widen into many features
         self.memory = 0
 
     def add(self, table: Table) -> None:
         """Append the next rows."""
         if not table.columns:
             return
+        try:
+            features.check_width(len(table.columns))
+        except LimitExceeded as error:
+            raise exhausted(error.limit, error.problem) from None
         part = Table()
         part.CopyFrom(table)  # a view would keep its whole message alive
-        self.parts.append(part)
+        self._parts.append(part)
         first, strings = part.columns[0], [len(column.strings) for column in part.columns]
         rows = len(first.numbers) or len(first.strings) or len(first.float32) // 4 or len(first.float64) // 8
+        if not rows and any(
+            column.numbers or column.strings or column.float32 or column.float64 for column in part.columns
+        ):
+            raise invalid(
+                self.field, f"column {first.name!r:.80} has no whole cell, but the table is not empty"
+            )
         size = part.ByteSize()
         self.shape = (self.shape[0] + rows, max(self.shape[1], len(strings)))
-        self.string_columns = max(self.string_columns, len(strings) - strings.count(0))
+        worded = sum(bool(column.strings) or column.categorical for column in part.columns)
+        self.worded_columns = max(self.worded_columns, worded)
         self.wire_bytes += size
-        self.memory += 3 * size + _STRING_BYTES * sum(strings) + _PART_BYTES * len(strings)
+        self.memory += size + _STRING_BYTES * sum(strings) + _PART_BYTES * len(strings)
 
     def check_whole(self) -> None:
         """A table declares no length: only the upload's `end` tells that it is whole."""
+
+    def value(self) -> Any:
+        """The data frame."""
+        parts, self._parts = self._parts, []
+        try:
+            return decode_table(parts, self.field)
+        except ValueError as error:
+            raise invalid(self.field, str(error).removeprefix(f"{self.field}: ")) from None
 
 
 Input = DenseInput | SparseInput | TableInput

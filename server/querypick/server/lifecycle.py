@@ -57,8 +57,16 @@ async def serve(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
+
+    def begin_drain(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+        loop.call_soon_threadsafe(stop.set)
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        signal.signal(number, begin_drain)
+    # Once it has freed a block this large, glibc reuses smaller ones. Until then it maps each chunk's buffers
+    # afresh, which doubles the cost of an upload.
+    bytes(30 * MIB)
     async with running(settings):
         await stop.wait()
     log_event("stopped")

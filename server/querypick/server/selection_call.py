@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from querypick.server.admission import Admission, Claim, Ticket
+from querypick.server.cost import reply_bytes
 from querypick.server.exchange import Exchange
 from querypick.server.handler import Handler
 from querypick.server.job import Job
@@ -44,7 +45,7 @@ class SelectionCall:
         await self._make_room_to_read()
         job = self._open(await self._exchange.read(pb.SelectQueriesRequest))
         job.finish()
-        _check_unary_size(job.reply_bytes())
+        _check_unary_size(reply_bytes(job.upload, job.options))
         await self._admit(job)
         response = (await self._compute(job, None)).whole()
         _check_unary_size(response.ByteSize())

@@ -80,7 +80,7 @@ class Settings:
     max_message_mb: int = _setting("Limits", 16, "MiB in one message. Larger requests must stream.", 4, 2047)
     max_rows: int = _setting("Limits", 20_000_000, "Unlabeled rows in a call.", 1)
     max_labeled_rows: int = _setting("Limits", 1_000_000, "Labeled rows in a call.", 1)
-    max_columns: int = _setting("Limits", 100_000, "Columns in a dense matrix or a table.", 1)
+    max_columns: int = _setting("Limits", 100_000, "Columns in a dense matrix. A table may have 10,000.", 1)
     max_sparse_columns: int = _setting("Limits", 2**24, "Columns in a sparse matrix.", 1)
     max_classes: int = _setting("Limits", 10_000, "Classes in a call.", 2)
     max_members: int = _setting("Limits", 1_000, "Members in member_probabilities.", 2)

@@ -6,6 +6,7 @@ import secrets
 import sys
 import time
 import traceback
+import warnings
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -39,6 +40,14 @@ def log_to_stderr() -> None:
     logger.addHandler(logging.StreamHandler(sys.stderr))
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    warnings.showwarning = _log_warning
+
+
+def _log_warning(
+    message: object, category: type[Warning], filename: str, lineno: int, *_: object, **__: object
+) -> None:
+    """A library's warning, without its text, which may quote a caller's data."""
+    log_event("warning", logging.WARNING, category=category.__name__, source=f"{filename}:{lineno}")
 
 
 def log_event(event: str, level: int = logging.INFO, **facts: object) -> None:

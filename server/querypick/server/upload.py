@@ -1,7 +1,7 @@
 """The data of one call, gathered from one message or many, and held to the limits as it grows."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ _PROBABILITY_AXES = {
 _KINDS: dict[str, Any] = {"dense": DenseInput, "sparse": SparseInput, "table": TableInput}
 _ROW_LISTS = ("exclude", "pending", "previous_predictions")
 _NAME_BYTES = 100  # a Python string, and the pointers to it
+
+Kind = TypeVar("Kind", bound=Input)
 
 
 def check_limit(settings: Settings, limit: str, amount: int, what: str) -> None:
@@ -83,8 +85,11 @@ class Upload:
     @property
     def memory_in_use(self) -> int:
         """The part of `memory` that has been written to so far."""
-        dense = (source for source in self.inputs.values() if isinstance(source, DenseInput))
-        return self.memory - sum(source.missing_bytes for source in dense)
+        return self.memory - sum(source.missing_bytes for source in self.inputs_of(DenseInput))
+
+    def inputs_of(self, kind: type[Kind]) -> list[Kind]:
+        """The matrices or tables of one kind."""
+        return [source for source in self.inputs.values() if isinstance(source, kind)]
 
     def add(self, part: SelectQueriesRequest | Chunk) -> None:
         """Take the data of the request itself, or of a chunk."""
@@ -164,8 +169,6 @@ class Upload:
             raise invalid(
                 field, "a chunk must continue a matrix or table of the same kind, declared in `start`"
             )
-        if kind is TableInput:
-            check_limit(self._settings, "max_columns", len(piece.columns), field + " has {} columns")
         source.add(piece)
 
     def _add_labels(self, labels: Collection[str]) -> None:
