@@ -17,6 +17,54 @@ else:
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
+class _LeastSquaresModel:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _LeastSquaresModelEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_LeastSquaresModel.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    LEAST_SQUARES_MODEL_UNSPECIFIED: _LeastSquaresModel.ValueType  # 0
+    """The default: the request's probabilities if it has any, and otherwise kernel least squares."""
+    LEAST_SQUARES_MODEL_PROBABILITIES: _LeastSquaresModel.ValueType  # 1
+    """The request's probabilities, or the server's classifier's."""
+    LEAST_SQUARES_MODEL_KERNEL_LEAST_SQUARES: _LeastSquaresModel.ValueType  # 2
+    """The papers' model, on labels of -1 and +1."""
+
+class LeastSquaresModel(_LeastSquaresModel, metaclass=_LeastSquaresModelEnumTypeWrapper):
+    """Where Quire, Bmdr and Spal take uncertainty from."""
+
+LEAST_SQUARES_MODEL_UNSPECIFIED: LeastSquaresModel.ValueType  # 0
+"""The default: the request's probabilities if it has any, and otherwise kernel least squares."""
+LEAST_SQUARES_MODEL_PROBABILITIES: LeastSquaresModel.ValueType  # 1
+"""The request's probabilities, or the server's classifier's."""
+LEAST_SQUARES_MODEL_KERNEL_LEAST_SQUARES: LeastSquaresModel.ValueType  # 2
+"""The papers' model, on labels of -1 and +1."""
+global___LeastSquaresModel = LeastSquaresModel
+
+class _DiscrepancySolver:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _DiscrepancySolverEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_DiscrepancySolver.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    DISCREPANCY_SOLVER_UNSPECIFIED: _DiscrepancySolver.ValueType  # 0
+    """The default: greedy."""
+    DISCREPANCY_SOLVER_GREEDY: _DiscrepancySolver.ValueType  # 1
+    """One row at a time, on the exact objective."""
+    DISCREPANCY_SOLVER_CONVEX: _DiscrepancySolver.ValueType  # 2
+    """cvxpy on the relaxed objective, over at most 512 rows."""
+
+class DiscrepancySolver(_DiscrepancySolver, metaclass=_DiscrepancySolverEnumTypeWrapper):
+    """How Bmdr and Spal find the batch."""
+
+DISCREPANCY_SOLVER_UNSPECIFIED: DiscrepancySolver.ValueType  # 0
+"""The default: greedy."""
+DISCREPANCY_SOLVER_GREEDY: DiscrepancySolver.ValueType  # 1
+"""One row at a time, on the exact objective."""
+DISCREPANCY_SOLVER_CONVEX: DiscrepancySolver.ValueType  # 2
+"""cvxpy on the relaxed objective, over at most 512 rows."""
+global___DiscrepancySolver = DiscrepancySolver
+
 @typing.final
 class Strategy(google.protobuf.message.Message):
     """A way to choose rows, with its parameters. A parameter that is left out takes its default.
@@ -33,6 +81,18 @@ class Strategy(google.protobuf.message.Message):
     MARGIN_FIELD_NUMBER: builtins.int
     ENTROPY_FIELD_NUMBER: builtins.int
     HERDING_FIELD_NUMBER: builtins.int
+    MAX_MODEL_CHANGE_FIELD_NUMBER: builtins.int
+    VARIANCE_REDUCTION_FIELD_NUMBER: builtins.int
+    DIVERSITY_FIELD_NUMBER: builtins.int
+    COMMITTEE_FIELD_NUMBER: builtins.int
+    EXPECTED_ERROR_FIELD_NUMBER: builtins.int
+    QUIRE_FIELD_NUMBER: builtins.int
+    GRAPH_DENSITY_FIELD_NUMBER: builtins.int
+    LAL_FIELD_NUMBER: builtins.int
+    BMDR_FIELD_NUMBER: builtins.int
+    SPAL_FIELD_NUMBER: builtins.int
+    BADGE_FIELD_NUMBER: builtins.int
+    BALD_FIELD_NUMBER: builtins.int
     @property
     def auto(self) -> global___Auto:
         """The default."""
@@ -65,6 +125,54 @@ class Strategy(google.protobuf.message.Message):
     def herding(self) -> global___Herding:
         """Greedy kernel coverage."""
 
+    @property
+    def max_model_change(self) -> global___MaxModelChange:
+        """Longest expected gradient."""
+
+    @property
+    def variance_reduction(self) -> global___VarianceReduction:
+        """Lowest Fisher information ratio."""
+
+    @property
+    def diversity(self) -> global___Diversity:
+        """Farthest first."""
+
+    @property
+    def committee(self) -> global___Committee:
+        """Query by committee."""
+
+    @property
+    def expected_error(self) -> global___ExpectedError:
+        """Expected error reduction."""
+
+    @property
+    def quire(self) -> global___Quire:
+        """Informative and representative rows."""
+
+    @property
+    def graph_density(self) -> global___GraphDensity:
+        """Dense rows of a neighbour graph."""
+
+    @property
+    def lal(self) -> global___Lal:
+        """A learned strategy."""
+
+    @property
+    def bmdr(self) -> global___Bmdr:
+        """Uncertainty against mean discrepancy."""
+
+    @property
+    def spal(self) -> global___Spal:
+        """Self-paced uncertainty against mean discrepancy."""
+
+    @property
+    def badge(self) -> global___Badge:
+        """k-means++ on gradient embeddings."""
+
+    @property
+    def bald(self) -> global___Bald:
+        """Mutual information with an ensemble's members."""
+
     def __init__(
         self,
         *,
@@ -76,10 +184,22 @@ class Strategy(google.protobuf.message.Message):
         margin: global___Margin | None = ...,
         entropy: global___Entropy | None = ...,
         herding: global___Herding | None = ...,
+        max_model_change: global___MaxModelChange | None = ...,
+        variance_reduction: global___VarianceReduction | None = ...,
+        diversity: global___Diversity | None = ...,
+        committee: global___Committee | None = ...,
+        expected_error: global___ExpectedError | None = ...,
+        quire: global___Quire | None = ...,
+        graph_density: global___GraphDensity | None = ...,
+        lal: global___Lal | None = ...,
+        bmdr: global___Bmdr | None = ...,
+        spal: global___Spal | None = ...,
+        badge: global___Badge | None = ...,
+        bald: global___Bald | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["auto", b"auto", "bhattacharyya", b"bhattacharyya", "entropy", b"entropy", "herding", b"herding", "kind", b"kind", "least_confidence", b"least_confidence", "margin", b"margin", "random", b"random", "usbf", b"usbf"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["auto", b"auto", "bhattacharyya", b"bhattacharyya", "entropy", b"entropy", "herding", b"herding", "kind", b"kind", "least_confidence", b"least_confidence", "margin", b"margin", "random", b"random", "usbf", b"usbf"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "usbf", "bhattacharyya", "random", "least_confidence", "margin", "entropy", "herding"] | None: ...
+    def HasField(self, field_name: typing.Literal["auto", b"auto", "badge", b"badge", "bald", b"bald", "bhattacharyya", b"bhattacharyya", "bmdr", b"bmdr", "committee", b"committee", "diversity", b"diversity", "entropy", b"entropy", "expected_error", b"expected_error", "graph_density", b"graph_density", "herding", b"herding", "kind", b"kind", "lal", b"lal", "least_confidence", b"least_confidence", "margin", b"margin", "max_model_change", b"max_model_change", "quire", b"quire", "random", b"random", "spal", b"spal", "usbf", b"usbf", "variance_reduction", b"variance_reduction"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["auto", b"auto", "badge", b"badge", "bald", b"bald", "bhattacharyya", b"bhattacharyya", "bmdr", b"bmdr", "committee", b"committee", "diversity", b"diversity", "entropy", b"entropy", "expected_error", b"expected_error", "graph_density", b"graph_density", "herding", b"herding", "kind", b"kind", "lal", b"lal", "least_confidence", b"least_confidence", "margin", b"margin", "max_model_change", b"max_model_change", "quire", b"quire", "random", b"random", "spal", b"spal", "usbf", b"usbf", "variance_reduction", b"variance_reduction"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["auto", "usbf", "bhattacharyya", "random", "least_confidence", "margin", "entropy", "herding", "max_model_change", "variance_reduction", "diversity", "committee", "expected_error", "quire", "graph_density", "lal", "bmdr", "spal", "badge", "bald"] | None: ...
 
 global___Strategy = Strategy
 
@@ -393,3 +513,426 @@ class Herding(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_width", b"_width"]) -> typing.Literal["width"] | None: ...
 
 global___Herding = Herding
+
+@typing.final
+class MaxModelChange(google.protobuf.message.Message):
+    """Picks the rows whose labels would move a linear model most. Rows are measured from their mean."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Form:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _FormEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[MaxModelChange._Form.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        FORM_UNSPECIFIED: MaxModelChange._Form.ValueType  # 0
+        """The default: margin if the request's classifier is the SVM, and otherwise gradient."""
+        FORM_GRADIENT: MaxModelChange._Form.ValueType  # 1
+        """The score is the expected gradient length; for two classes, 2 p (1 - p) |x|."""
+        FORM_MARGIN: MaxModelChange._Form.ValueType  # 2
+        """The score is |x| inside the margin, and negative outside it."""
+
+    class Form(_Form, metaclass=_FormEnumTypeWrapper):
+        """How the change is measured."""
+
+    FORM_UNSPECIFIED: MaxModelChange.Form.ValueType  # 0
+    """The default: margin if the request's classifier is the SVM, and otherwise gradient."""
+    FORM_GRADIENT: MaxModelChange.Form.ValueType  # 1
+    """The score is the expected gradient length; for two classes, 2 p (1 - p) |x|."""
+    FORM_MARGIN: MaxModelChange.Form.ValueType  # 2
+    """The score is |x| inside the margin, and negative outside it."""
+
+    FORM_FIELD_NUMBER: builtins.int
+    GAMMA_FIELD_NUMBER: builtins.int
+    form: global___MaxModelChange.Form.ValueType
+    """How the change is measured."""
+    gamma: builtins.float
+    """Half the width of the margin: in the SVM's decision values, or for any other model in the log odds
+    of the top two classes. Above 0, up to 1e6. Default: 1.
+    """
+    def __init__(
+        self,
+        *,
+        form: global___MaxModelChange.Form.ValueType = ...,
+        gamma: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_gamma", b"_gamma", "gamma", b"gamma"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_gamma", b"_gamma", "form", b"form", "gamma", b"gamma"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_gamma", b"_gamma"]) -> typing.Literal["gamma"] | None: ...
+
+global___MaxModelChange = MaxModelChange
+
+@typing.final
+class VarianceReduction(google.protobuf.message.Message):
+    """Picks rows that most lower a logistic model's variance over the pool. A score is that fall."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RIDGE_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    ridge: builtins.float
+    """Added to both information matrices, with features in units of the scale. From 1e-4 to 1e6.
+    Default: the logistic classifier's penalty, 1 / min(columns, 30).
+    """
+    shortlist: builtins.int
+    """Rows with the best first scores, from which the batch is built. From 16 to 8192. Default: 4096."""
+    def __init__(
+        self,
+        *,
+        ridge: builtins.float | None = ...,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_ridge", b"_ridge", "_shortlist", b"_shortlist", "ridge", b"ridge", "shortlist", b"shortlist"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_ridge", b"_ridge", "_shortlist", b"_shortlist", "ridge", b"ridge", "shortlist", b"shortlist"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_ridge", b"_ridge"]) -> typing.Literal["ridge"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+
+global___VarianceReduction = VarianceReduction
+
+@typing.final
+class Diversity(google.protobuf.message.Message):
+    """Picks the row farthest from every labeled, pending and picked one. A score is that distance."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Diversity = Diversity
+
+@typing.final
+class Committee(google.protobuf.message.Message):
+    """Picks rows on which an ensemble's members disagree most. Scores are in nats."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Measure:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _MeasureEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[Committee._Measure.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        MEASURE_UNSPECIFIED: Committee._Measure.ValueType  # 0
+        """The default: vote entropy."""
+        MEASURE_VOTE_ENTROPY: Committee._Measure.ValueType  # 1
+        """The entropy of the members' votes. Rows that tie are ordered by the KL measure."""
+        MEASURE_KL: Committee._Measure.ValueType  # 2
+        """The members' mean KL divergence from their mean."""
+
+    class Measure(_Measure, metaclass=_MeasureEnumTypeWrapper):
+        """How disagreement is measured."""
+
+    MEASURE_UNSPECIFIED: Committee.Measure.ValueType  # 0
+    """The default: vote entropy."""
+    MEASURE_VOTE_ENTROPY: Committee.Measure.ValueType  # 1
+    """The entropy of the members' votes. Rows that tie are ordered by the KL measure."""
+    MEASURE_KL: Committee.Measure.ValueType  # 2
+    """The members' mean KL divergence from their mean."""
+
+    MEMBERS_FIELD_NUMBER: builtins.int
+    MEASURE_FIELD_NUMBER: builtins.int
+    members: builtins.int
+    """Classifiers to bag, unless the request has member probabilities. From 2 to 100. Default: 10."""
+    measure: global___Committee.Measure.ValueType
+    """How disagreement is measured."""
+    def __init__(
+        self,
+        *,
+        members: builtins.int | None = ...,
+        measure: global___Committee.Measure.ValueType = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_members", b"_members", "members", b"members"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_members", b"_members", "measure", b"measure", "members", b"members"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_members", b"_members"]) -> typing.Literal["members"] | None: ...
+
+global___Committee = Committee
+
+@typing.final
+class ExpectedError(google.protobuf.message.Message):
+    """Picks rows whose labels are expected to lower the error rate on the pool most. A score is that fall."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    shortlist: builtins.int
+    """Most candidates, and most rows on which the error is measured; seeded samples beyond.
+    From 16 to 4096. Default: 2048.
+    """
+    def __init__(
+        self,
+        *,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shortlist", b"_shortlist", "shortlist", b"shortlist"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shortlist", b"_shortlist", "shortlist", b"shortlist"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+
+global___ExpectedError = ExpectedError
+
+@typing.final
+class Quire(google.protobuf.message.Message):
+    """Picks rows that are near the boundary and poorly explained by the labeled ones.
+    A score is the row's variance over its squared loss under its worse label.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    WIDTH_FIELD_NUMBER: builtins.int
+    RIDGE_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    model: global___LeastSquaresModel.ValueType
+    """Where uncertainty comes from."""
+    width: builtins.float
+    """RBF kernel width, as a multiple of the scale. From 0.01 to 100. Default: 1."""
+    ridge: builtins.float
+    """Penalty of the least-squares model. From 0.001 to 1e6. Default: 1."""
+    shortlist: builtins.int
+    """Most candidates; a seeded sample beyond. From 16 to 20,000. Default: 10,000."""
+    def __init__(
+        self,
+        *,
+        model: global___LeastSquaresModel.ValueType = ...,
+        width: builtins.float | None = ...,
+        ridge: builtins.float | None = ...,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "ridge", b"ridge", "shortlist", b"shortlist", "width", b"width"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "model", b"model", "ridge", b"ridge", "shortlist", b"shortlist", "width", b"width"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_ridge", b"_ridge"]) -> typing.Literal["ridge"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_width", b"_width"]) -> typing.Literal["width"] | None: ...
+
+global___Quire = Quire
+
+@typing.final
+class GraphDensity(google.protobuf.message.Message):
+    """Picks dense rows of a neighbour graph. A score is the row's density less those of its labeled, pending
+    and picked neighbours.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NEIGHBOURS_FIELD_NUMBER: builtins.int
+    WIDTH_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    neighbours: builtins.int
+    """Nearest neighbours to which each row is joined. From 1 to 100. Default: 10."""
+    width: builtins.float
+    """RBF kernel width, as a multiple of the scale. From 0.001 to 1000. Default: 1."""
+    shortlist: builtins.int
+    """Most unlabeled rows in the graph, and most labeled ones; seeded samples beyond. From 16 to 20,000.
+    Default: 10,000.
+    """
+    def __init__(
+        self,
+        *,
+        neighbours: builtins.int | None = ...,
+        width: builtins.float | None = ...,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_neighbours", b"_neighbours", "_shortlist", b"_shortlist", "_width", b"_width", "neighbours", b"neighbours", "shortlist", b"shortlist", "width", b"width"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_neighbours", b"_neighbours", "_shortlist", b"_shortlist", "_width", b"_width", "neighbours", b"neighbours", "shortlist", b"shortlist", "width", b"width"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_neighbours", b"_neighbours"]) -> typing.Literal["neighbours"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_width", b"_width"]) -> typing.Literal["width"] | None: ...
+
+global___GraphDensity = GraphDensity
+
+@typing.final
+class Lal(google.protobuf.message.Message):
+    """Scores a row by how far a regressor, trained on synthetic tasks, expects its label to lower a random
+    forest's error, beyond an average row's.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Lal = Lal
+
+@typing.final
+class Bmdr(google.protobuf.message.Message):
+    """Picks uncertain batches that make the labeled rows look like the rest, by maximum mean discrepancy.
+    A score is how far the row lowers the objective.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    WIDTH_FIELD_NUMBER: builtins.int
+    RIDGE_FIELD_NUMBER: builtins.int
+    BETA_FIELD_NUMBER: builtins.int
+    SOLVER_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    model: global___LeastSquaresModel.ValueType
+    """Where uncertainty comes from."""
+    width: builtins.float
+    """RBF kernel width, as a multiple of the scale. From 0.01 to 100. Default: 1."""
+    ridge: builtins.float
+    """Penalty of the least-squares model. From 0.001 to 1e6. Default: 0.1."""
+    beta: builtins.float
+    """Weight of the discrepancy. From 0 to 1e6. Default: 1."""
+    solver: global___DiscrepancySolver.ValueType
+    """How the batch is found."""
+    shortlist: builtins.int
+    """Most candidates, and most rows that stand for the pool; seeded samples beyond. From 16 to 20,000.
+    Default: 4096.
+    """
+    def __init__(
+        self,
+        *,
+        model: global___LeastSquaresModel.ValueType = ...,
+        width: builtins.float | None = ...,
+        ridge: builtins.float | None = ...,
+        beta: builtins.float | None = ...,
+        solver: global___DiscrepancySolver.ValueType = ...,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_beta", b"_beta", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "beta", b"beta", "ridge", b"ridge", "shortlist", b"shortlist", "width", b"width"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_beta", b"_beta", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "beta", b"beta", "model", b"model", "ridge", b"ridge", "shortlist", b"shortlist", "solver", b"solver", "width", b"width"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_beta", b"_beta"]) -> typing.Literal["beta"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_ridge", b"_ridge"]) -> typing.Literal["ridge"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_width", b"_width"]) -> typing.Literal["width"] | None: ...
+
+global___Bmdr = Bmdr
+
+@typing.final
+class Spal(google.protobuf.message.Message):
+    """Like Bmdr, with each row's loss weighted by its easiness, max(0, 1 - loss / pace)."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    WIDTH_FIELD_NUMBER: builtins.int
+    RIDGE_FIELD_NUMBER: builtins.int
+    BETA_FIELD_NUMBER: builtins.int
+    SOLVER_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    PACE_FIELD_NUMBER: builtins.int
+    model: global___LeastSquaresModel.ValueType
+    """Where uncertainty comes from."""
+    width: builtins.float
+    """RBF kernel width, as a multiple of the scale. From 0.01 to 100. Default: 1."""
+    ridge: builtins.float
+    """Penalty of the least-squares model. From 0.001 to 1e6. Default: 0.1."""
+    beta: builtins.float
+    """Weight of the discrepancy. From 0 to 1e6. Default: 0.1."""
+    solver: global___DiscrepancySolver.ValueType
+    """How the batch is found."""
+    shortlist: builtins.int
+    """Most candidates, and most rows that stand for the pool; seeded samples beyond. From 16 to 20,000.
+    Default: 4096.
+    """
+    pace: builtins.float
+    """The loss at which easiness ends. From 1e-6 to 1e6. Default: 0.5, plus 0.01 for each label."""
+    def __init__(
+        self,
+        *,
+        model: global___LeastSquaresModel.ValueType = ...,
+        width: builtins.float | None = ...,
+        ridge: builtins.float | None = ...,
+        beta: builtins.float | None = ...,
+        solver: global___DiscrepancySolver.ValueType = ...,
+        shortlist: builtins.int | None = ...,
+        pace: builtins.float | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_beta", b"_beta", "_pace", b"_pace", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "beta", b"beta", "pace", b"pace", "ridge", b"ridge", "shortlist", b"shortlist", "width", b"width"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_beta", b"_beta", "_pace", b"_pace", "_ridge", b"_ridge", "_shortlist", b"_shortlist", "_width", b"_width", "beta", b"beta", "model", b"model", "pace", b"pace", "ridge", b"ridge", "shortlist", b"shortlist", "solver", b"solver", "width", b"width"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_beta", b"_beta"]) -> typing.Literal["beta"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_pace", b"_pace"]) -> typing.Literal["pace"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_ridge", b"_ridge"]) -> typing.Literal["ridge"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_width", b"_width"]) -> typing.Literal["width"] | None: ...
+
+global___Spal = Spal
+
+@typing.final
+class Badge(google.protobuf.message.Message):
+    """Draws a batch by k-means++ on gradient embeddings. A score is the distance from the row's gradient to
+    zero or to the nearest pending or picked one.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Badge = Badge
+
+@typing.final
+class Bald(google.protobuf.message.Message):
+    """Scores a row by the entropy of its members' mean less their mean entropy, in nats."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Batch:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _BatchEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[Bald._Batch.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        BATCH_UNSPECIFIED: Bald._Batch.ValueType  # 0
+        """The default: independent."""
+        BATCH_INDEPENDENT: Bald._Batch.ValueType  # 1
+        """Each row is scored by itself."""
+        BATCH_JOINT: Bald._Batch.ValueType  # 2
+        """Each row is scored given the pending and picked rows (BatchBALD)."""
+
+    class Batch(_Batch, metaclass=_BatchEnumTypeWrapper):
+        """How a batch is put together."""
+
+    BATCH_UNSPECIFIED: Bald.Batch.ValueType  # 0
+    """The default: independent."""
+    BATCH_INDEPENDENT: Bald.Batch.ValueType  # 1
+    """Each row is scored by itself."""
+    BATCH_JOINT: Bald.Batch.ValueType  # 2
+    """Each row is scored given the pending and picked rows (BatchBALD)."""
+
+    MEMBERS_FIELD_NUMBER: builtins.int
+    BATCH_FIELD_NUMBER: builtins.int
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    members: builtins.int
+    """Classifiers to bag, unless the request has member probabilities. From 2 to 100. Default: 10."""
+    batch: global___Bald.Batch.ValueType
+    """How a batch is put together."""
+    shortlist: builtins.int
+    """Rows with the best first scores, from which a joint batch is built. From 16 to 8192. Default: 1024."""
+    def __init__(
+        self,
+        *,
+        members: builtins.int | None = ...,
+        batch: global___Bald.Batch.ValueType = ...,
+        shortlist: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_members", b"_members", "_shortlist", b"_shortlist", "members", b"members", "shortlist", b"shortlist"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_members", b"_members", "_shortlist", b"_shortlist", "batch", b"batch", "members", b"members", "shortlist", b"shortlist"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_members", b"_members"]) -> typing.Literal["members"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
+
+global___Bald = Bald

@@ -5,12 +5,22 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from querypick.strategies.auto import Auto
+from querypick.strategies.badge import Badge
 from querypick.strategies.base import Strategy
 from querypick.strategies.bhattacharyya import Bhattacharyya
+from querypick.strategies.committee import Bald, Committee
 from querypick.strategies.coverage import Herding
+from querypick.strategies.discrepancy import Bmdr, Spal
+from querypick.strategies.diversity import Diversity
 from querypick.strategies.errors import InvalidInput
+from querypick.strategies.expected_error import ExpectedError
+from querypick.strategies.graph_density import GraphDensity
+from querypick.strategies.lal import Lal
+from querypick.strategies.model_change import MaxModelChange
+from querypick.strategies.quire import Quire
 from querypick.strategies.uncertainty import Entropy, LeastConfidence, Margin, Random
 from querypick.strategies.usbf import Usbf
+from querypick.strategies.variance_reduction import VarianceReduction
 
 _ALL: tuple[type[Strategy], ...] = (
     Auto,
@@ -20,7 +30,19 @@ _ALL: tuple[type[Strategy], ...] = (
     LeastConfidence,
     Margin,
     Entropy,
+    MaxModelChange,
+    VarianceReduction,
+    Diversity,
+    Committee,
+    ExpectedError,
+    Quire,
+    GraphDensity,
+    Lal,
+    Bmdr,
+    Spal,
+    Badge,
     Herding,
+    Bald,
 )
 STRATEGIES = {strategy.name: strategy for strategy in _ALL}
 

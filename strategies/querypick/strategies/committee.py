@@ -1,0 +1,165 @@
+"""Strategies that pick where an ensemble disagrees: query by committee, BALD and BatchBALD."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from querypick.strategies.arrays import Floats, Indices
+from querypick.strategies.base import Selection, Strategy
+from querypick.strategies.measures import entropy
+from querypick.strategies.members import Members
+from querypick.strategies.numerics.blocks import BLOCK_CELLS, map_rows
+from querypick.strategies.numerics.greedy import Picks, lazy_greedy, top
+from querypick.strategies.numerics.shortlist import Shortlist
+from querypick.strategies.pool import Pool
+from querypick.strategies.run import Run
+from querypick.strategies.uncertainty import Entropy
+
+LABELINGS = 256
+JOINT_PART = 32  # by then a small ensemble has little left to tell
+TIE_BREAK = 1e-9
+ROUNDING = 1e-14
+
+
+def information(members: Floats) -> Floats:
+    """The entropy of the members' mean less their mean entropy, which is also their mean KL to that mean."""
+    gaps = entropy(members.mean(axis=1, dtype=np.float64)) - entropy(members).mean(axis=1)
+    return np.where(gaps > ROUNDING, gaps, 0)
+
+
+def vote_entropy(members: Floats) -> Floats:
+    rows, count, classes = members.shape
+    votes = members.argmax(axis=2) + classes * np.arange(rows)[:, None]
+    return entropy(np.bincount(votes.ravel(), minlength=rows * classes).reshape(rows, classes) / count)
+
+
+class Disagreement(Strategy):
+    """Takes the caller's `member_probabilities`, and then needs no features, or else bags the classifier."""
+
+    needs_features: ClassVar[bool] = False
+
+    members: int = Field(
+        10, ge=2, le=100, description="Classifiers to bag, unless `member_probabilities` are sent"
+    )
+
+    def can_run(self, pool: Pool) -> bool:
+        if pool.features is None or pool.member_probabilities is not None:
+            return pool.given_probabilities is not None
+        return len(pool.labeled_classes) >= 2
+
+    def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
+        if pool.features is None and pool.member_probabilities is None:
+            note = (
+                f"{self.name} needs member_probabilities, or features and labels to bag, "
+                "so it fell back to the entropy of the probabilities"
+            )
+            return replace(Entropy().select(pool, batch_size, run), exact=False, warnings=(note,))
+        members = Members(pool, self.members)
+        return replace(
+            self.pick(pool, members, batch_size), warnings=members.warnings, classifier=members.classifier
+        )
+
+    @abstractmethod
+    def pick(self, pool: Pool, members: Members, count: int) -> Selection: ...
+
+
+class Committee(Disagreement):
+    """Query by committee (Seung et al.). The score is the members' disagreement, in nats.
+
+    `vote_entropy` is the entropy of their votes. It takes few values, so rows that tie are ordered by `kl`,
+    the members' mean KL divergence from their mean. A row's score does not depend on the other picks.
+    Cost: pool x members x classes, after one fit for each bagged member.
+    """
+
+    name = "committee"
+    summary = "Rows on which an ensemble's members disagree most"
+
+    measure: Literal["vote_entropy", "kl"] = Field(
+        "vote_entropy", description="The entropy of the members' votes, or their mean KL to the consensus"
+    )
+
+    def pick(self, pool: Pool, members: Members, count: int) -> Selection:
+        if self.measure == "kl":
+            scores = ranks = members.measure(information)
+        else:
+            scores, ties = members.measure(lambda block: np.c_[vote_entropy(block), information(block)]).T
+            ranks = scores + TIE_BREAK * ties
+        picks = top(pool, pool.candidates, ranks[pool.candidates], count).indices
+        return Selection(picks, scores[picks], pool_scores=scores)
+
+
+class Bald(Disagreement):
+    """Bayesian active learning by disagreement (Houlsby et al.): H(mean of the members) - mean of their H.
+
+    The score is the information, in nats, that a row's label gives about which member is right. With
+    `batch="joint"` it is what the label adds to those of the pending and picked rows (BatchBALD, Kirsch et
+    al.): summed over their labelings while there are at most 256, and from then on over 256 seeded draws.
+    Cost: as for `committee`; `joint` adds at most batch x shortlist x 256 x classes.
+    """
+
+    name = "bald"
+    summary = "Rows whose labels would tell most about which member of an ensemble is right"
+
+    batch: Literal["independent", "joint"] = Field(
+        "independent", description="Score each row by itself, or given the picks before it (BatchBALD)"
+    )
+    shortlist: int = Field(
+        1024, ge=16, le=8192, description="Rows with the best first scores, from which `joint` builds a batch"
+    )
+
+    def pick(self, pool: Pool, members: Members, count: int) -> Selection:
+        scores = members.measure(information)
+        if self.batch == "independent":
+            return Selection(*top(pool, pool.candidates, scores[pool.candidates], count), pool_scores=scores)
+        pending = pool.sample(pool.pending, JOINT_PART, "pending")
+
+        def choose(rows: Indices, share: int) -> Picks:
+            return lazy_greedy(pool, rows, scores[rows], _Joint(pool, members, rows, pending), share)
+
+        shortlist = Shortlist(pool, count, self.shortlist, scores=scores, part=JOINT_PART)
+        enumerated = pool.class_count ** min(len(pool.pending) + count - 1, LABELINGS) <= LABELINGS
+        return Selection(*shortlist.pick(choose), pool_scores=scores, exact=shortlist.exact and enumerated)
+
+
+class _Joint:
+    """For each labeling of the picks so far: its chance, and the belief in each member that it leaves."""
+
+    def __init__(self, pool: Pool, members: Members, rows: Indices, pending: Indices) -> None:
+        self._run = pool.run
+        self._members = members
+        self._width = max(LABELINGS, members.count) * pool.class_count
+        self._rows = np.union1d(rows, pending)
+        fits = len(self._rows) * members.count * pool.class_count <= 2 * BLOCK_CELLS
+        self._kept = members[self._rows] if fits else None
+        self._rng = pool.run.rng("labelings")
+        self._chances: Floats = np.ones(1)
+        self._beliefs: Floats = np.full((1, members.count), 1 / members.count)
+        for row in pending:
+            self.commit(int(row))
+
+    def evaluate(self, rows: Indices) -> Floats:
+        def gain(span: slice) -> Floats:
+            block = self._block(rows[span])
+            gains = entropy(self._beliefs @ block) - entropy(block) @ self._beliefs.T
+            return np.maximum(gains @ self._chances, 0)
+
+        return map_rows(gain, len(rows), self._width, self._run)
+
+    def commit(self, row: int) -> None:
+        joint = self._beliefs[:, None, :] * self._block(np.array([row]))[0].T  # labelings x classes x members
+        joint = joint.reshape(-1, self._members.count)
+        likelihoods = joint.sum(axis=1)
+        chances = np.repeat(self._chances, len(joint) // len(self._chances)) * likelihoods
+        if np.count_nonzero(chances) > LABELINGS:  # systematic resampling
+            marks = (np.arange(1, LABELINGS + 1) - self._rng.random()) / LABELINGS
+            cumulative = np.cumsum(chances)
+            drawn = np.searchsorted(cumulative / cumulative[-1], marks)
+            chances = np.bincount(drawn, minlength=len(chances)) / LABELINGS
+        kept = chances > 0
+        self._chances, self._beliefs = chances[kept], joint[kept] / likelihoods[kept, None]
+
+    def _block(self, rows: Indices) -> Floats:
+        return self._members[rows] if self._kept is None else self._kept[np.searchsorted(self._rows, rows)]

@@ -1,0 +1,55 @@
+"""Rows as offsets from the mean of all rows, for the strategies whose formulas depend on the origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from querypick.strategies.arrays import Floats, Indices, Matrix
+from querypick.strategies.numerics.blocks import inner, map_rows, row_width, spans, squared_norms
+from querypick.strategies.pool import Pool, once
+from querypick.strategies.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """The mean is taken out of each product and never out of the rows, so sparse rows stay sparse."""
+
+    matrix: Matrix
+    mean: Floats
+
+    @classmethod
+    def of(cls, pool: Pool) -> "Offsets":
+        if pool.larger_mean is not None:
+            return cls(pool.features, pool.larger_mean)
+
+        def block_sum(span: slice) -> Floats:
+            return np.asarray(np.ones(span.stop - span.start, np.float32) @ pool.features[span])
+
+        total = pool.labeled_features.sum(axis=0, dtype=np.float64)
+        blocks = spans(pool.size, row_width(pool.features))
+        for group in spans(len(blocks), 1, 16):  # a few at a time, since one sum is as long as a row
+            total = sum(pool.run.map(block_sum, blocks[group]), total)
+        return cls(pool.features, (total / (pool.size + len(pool.labels))).astype(np.float32))
+
+    def __getitem__(self, rows: slice | Indices) -> "Offsets":
+        return Offsets(self.matrix[rows], self.mean)
+
+    def in_float64(self) -> "Offsets":
+        return Offsets(self.matrix.astype(np.float64), self.mean.astype(np.float64))
+
+    def inner(self, other: "Offsets") -> Floats:
+        products = inner(self.matrix, other.matrix)
+        products -= self._along[:, None]
+        products -= other._along
+        return products
+
+    def squared_norms(self, run: Run) -> Floats:
+        def measure(span: slice) -> Floats:
+            block = self[span]
+            return np.maximum(squared_norms(block.matrix) - 2 * block._along, 0)
+
+        return map_rows(measure, self.matrix.shape[0], row_width(self.matrix), run)
+
+    @once
+    def _along(self) -> Floats:
+        return np.asarray(self.matrix @ self.mean - self.mean @ self.mean / 2)
