@@ -8,6 +8,7 @@ import pytest
 
 from querypick.files import ReadOptions, read_dataset
 from querypick.files.keys import RowKeys
+from tests.files.samples import make_orders
 
 
 def csv_text(frame, **settings):
@@ -44,6 +45,7 @@ TEXT_FORMS = {
     "padded-title.csv": lambda frame: "sep=;\nOrders;;;;;;;\n;;;;;;;\n" + csv_text(frame, sep=";"),
     "totals.csv": lambda frame: csv_text(frame) + "Total,180000.5,170,,,,,\n",
     "last-separator.csv": lambda frame: csv_text(frame).replace("\n", ",\n"),
+    "no-last-separator.csv": lambda frame: csv_text(frame).replace(",\n", "\n"),
     "names.csv": lambda frame: csv_text(frame.rename(columns=lambda name: f" {name.title()} ")),
     "padded.csv": lambda frame: csv_text(padded(frame)),
     "float-labels.csv": lambda frame: csv_text(frame.astype({"label": float})),
@@ -61,6 +63,17 @@ BINARY_FORMS = {
         frame.astype({"label": float, "region": "category"}).set_index("id").to_parquet(path)
     ),
 }
+
+
+@pytest.fixture(scope="module")
+def clean_picks(client):
+    """What the SDK picks from the data frame itself, which has been through no file."""
+    frame = make_orders().drop(columns="id")
+    labels = frame.pop("label")
+    pool = frame[labels.isna()]
+    picks = client.select(pool, frame[labels.notna()], labels.dropna().tolist())
+    assert not picks.fell_back
+    return list(zip(pool.index[picks.indices], picks.scores, strict=True))
 
 
 def save(frame, name):
@@ -87,13 +100,10 @@ def test_every_form_holds_the_same_values(orders, name):
 
 
 @pytest.mark.parametrize("name", [*TEXT_FORMS, *BINARY_FORMS])
-def test_every_form_gives_the_same_picks(orders_csv, select, name):
-    save(orders_csv, name)
-    clean, other = (select(f"{path} --label label --id id").json for path in ("orders.csv", name))
-    assert not clean["fell_back"]
-    assert [(pick["row"], pick["id"], pick["score"]) for pick in other["picks"]] == [
-        (pick["row"], pick["id"], pick["score"]) for pick in clean["picks"]
-    ]
+def test_every_form_gives_the_same_picks(orders, clean_picks, select, name):
+    save(orders, name)
+    picks = select(f"{name} --label label --id id").json["picks"]
+    assert [(pick["row"], pick["score"]) for pick in picks] == clean_picks
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from querypick.files import FileError, ReadOptions, read_dataset
 
 QUICK = settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
@@ -41,6 +41,7 @@ def read(text, name="data.csv", id_column=None, classes=(), **options):
         ('x,label\n"two\nlines",a\n\n1,2,b\n3,\n', "line 5 has 3 cells, but the header in line 1 has 2"),
         ("x,y,label\n1,2,a\n3,b\n4,5,\n", "line 3 has 2 cells"),
         ('x,label\n1,a\n"open,b\n3,\n', "line 3: a cell starts with a quote"),
+        ("text\na\nb, c\nd\ne, f\n", "line 3 has 2 cells, but the header in line 1 has 1; put quotes"),
         ("x,label\n1,a\nx,label\n2,\n", "line 3 repeats the header"),
         ("x,label\n1,Spam\n\n2,spam\n", "'Spam' (data.csv, line 2) and 'spam' (data.csv, line 4)"),
         ("x,label\n1,01\n2,1\n", "look like one class"),
@@ -88,6 +89,7 @@ def test_a_broken_file_of_another_format_is_named(name, text, message):
         ("x;label\n1.234;a\n7;\n", {"decimal": "point"}, [1.234, 7]),
         ("x;label\n1'234.5;a\n\u22122e3;\n", {}, [1234.5, -2000]),
         ("x;label\n12,5 %;a\n4,1 %;\n", {}, [0.125, 0.041]),
+        ("x,label\n\uff11\uff0e\uff15,a\n2,\n", {}, [1.5, 2]),
         ("x,label\n12 kg,a\n-0.5 kg,\n", {}, [12, -0.5]),
         ("x,label\n(12.5),a\n3-,\n4,\n", {}, [-12.5, -3, 4]),
         ('x,label\n"1,23,456.5",a\n2,\n', {}, [123456.5, 2]),

@@ -5,11 +5,13 @@ import re
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from querypick.files import read_dataset
+from querypick.files.exports import write_sheet
 
 ORDERS = "orders.csv --label label --id id --batch-size 4"
 RISKY = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =A1", "{=A1}", "<r><t>x</r>", "a\r=1", "http://example.com"]
@@ -37,9 +39,11 @@ def labels_by_id(path):
 
 
 @pytest.fixture
-def given(orders_csv, select):
+def given(orders_csv):
     """A first round whose sheet, r1.csv, has been filled in."""
-    assert select(f"{ORDERS} --sheet r1.csv").code == 0
+    write_sheet(
+        Path("r1.csv"), read_dataset("orders.csv", label="label"), np.array([31, 2, 17, 8]), ["1", "2"]
+    )
     return fill("r1.csv", ["1", "2", "2", "1"])
 
 

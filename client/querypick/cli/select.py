@@ -1,17 +1,16 @@
 """`querypick select`: from a file to the rows that should be labeled next."""
 
-import csv
-from collections.abc import Sequence
 from functools import partial
+
+import typer
 
 from querypick.cli import common
 from querypick.cli import select_options as options
 from querypick.cli.common import UserError
 
-_COLUMN_TYPES = ("number", "category", "text", "date", "ignored")
-
 
 def select(
+    context: typer.Context,
     file: options.FileArgument,
     label: options.LabelOption = None,
     new_label: options.NewLabelOption = None,
@@ -43,6 +42,8 @@ def select(
     no_quotes: options.NoQuotesOption = False,
     worksheet: options.WorksheetOption = None,
     header_row: options.HeaderRowOption = None,
+    scheduler: options.SchedulerOption = None,
+    scores: options.ScoresOption = None,
     server: common.ServerOption = None,
     token: common.TokenOption = None,
     token_file: common.TokenFileOption = None,
@@ -68,6 +69,11 @@ def select(
         signals=signals,
     )
     label_name = _label_name(label, new_label)
+    if scheduler is not None or scores is not None or file.is_dir():
+        from querypick.cli.select_distributed import select_on_cluster
+
+        select_on_cluster(context, selection)
+        return
 
     from querypick.cli.select_inputs import Sources
     from querypick.cli.select_round import Destinations, run_round
@@ -78,17 +84,17 @@ def select(
         label=label_name,
         label_is_new=new_label is not None,
         id_column=id_column,
-        classes=_parse_classes(classes),
+        classes=options.parse_classes(classes),
         ignore=ignore or (),
-        column_types=_parse_column_types(column_type or ()),
+        column_types=options.parse_column_types(column_type or ()),
         embeddings=embeddings,
         probabilities=probabilities,
         filled=filled or (),
         options=ReadOptions(
             encoding=encoding,
-            delimiter=_parse_delimiter(delimiter),
+            delimiter=options.parse_delimiter(delimiter),
             quotes=not no_quotes,
-            decimal=decimal and decimal.value,
+            decimal=None if decimal is None else decimal.value,
             worksheet=worksheet,
             header_row=header_row,
             unlabeled=tuple(unlabeled or ()),
@@ -129,32 +135,3 @@ def _label_name(label: str | None, new_label: str | None) -> str:
         "name the column of labels with --label COLUMN; "
         "if the file has none yet, give it a name with --new-label NAME"
     )
-
-
-def _parse_classes(text: str | None) -> list[str]:
-    if text is None:
-        return []
-    names = [name.strip() for name in next(csv.reader([text.replace("\n", ",")], skipinitialspace=True), [])]
-    if len(names) < 2 or not all(names):
-        raise UserError(f"--classes takes two or more names with commas between them, not {text!r}")
-    return names
-
-
-def _parse_column_types(pairs: Sequence[str]) -> dict[str, str]:
-    types = {}
-    for pair in pairs:
-        name, _, kind = (part.strip() for part in pair.rpartition("="))
-        if not name or kind.lower() not in _COLUMN_TYPES:
-            raise UserError(f"--column-type takes COLUMN={'|'.join(_COLUMN_TYPES)}, not {pair!r}")
-        types[name] = kind.lower()
-    return types
-
-
-def _parse_delimiter(text: str | None) -> str | None:
-    if text in ("tab", "\\t"):
-        return "\t"
-    if text is not None and (len(text) != 1 or text in ' "\r\n'):
-        raise UserError(
-            f"--delimiter takes one character other than a space or quote, or `tab`, not {text!r}"
-        )
-    return text

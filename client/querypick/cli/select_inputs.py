@@ -1,5 +1,6 @@
 """The files of one round, read and split into the labeled rows and the pool."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from querypick.files.errors import counted, listed, quoted
 from querypick.files.labels import class_name
 from querypick.files.rounds import Labeling, take_back
 from querypick.files.table import Rows, name_key
+
+_ROW = re.compile(r"\b(unlabeled|labeled|probabilities|labeled_probabilities)(?:: | )row (\d+)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +102,23 @@ def data_arguments(inputs: Inputs, split: Split) -> dict[str, Any]:
         if "labels" in arguments and np.allclose(known.sum(axis=1), 1, atol=0.01):
             arguments["labeled_probabilities"] = known
     return arguments
+
+
+def in_file_terms(message: str, inputs: Inputs, split: Split) -> str:
+    """The service counts rows within the pool or the labeled set; the user needs the place in the file."""
+    sources, table = inputs.sources, inputs.dataset.table
+
+    def place(match: re.Match[str]) -> str:
+        field, position = match[1], int(match[2])
+        rows = split.labeled if field.startswith("labeled") else split.pool
+        if position >= len(rows):
+            return match[0]
+        array = sources.probabilities if field.endswith("probabilities") else sources.embeddings
+        where = table.where(rows[position])
+        return where if array is None else f"{array} ({where}), row {rows[position]}"
+
+    message = _ROW.sub(place, message)
+    return message.replace("set the column's type", "use --column-type to set its type")
 
 
 def _read_source(sources: Sources) -> Dataset:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
 
@@ -45,7 +44,7 @@ def draw_map(inputs: Inputs, rows: Rows, batch: Batch) -> Map:
     return Map(_to_unit_square(tsne.fit_transform(vectors)), caption)
 
 
-def _vectors(inputs: Inputs, rows: Rows, batch: Batch) -> Any:
+def _vectors(inputs: Inputs, rows: Rows, batch: Batch) -> Points:
     features = inputs.features_of(rows)
     if isinstance(features, pd.DataFrame):
         return _featurized(features, batch)
@@ -54,25 +53,19 @@ def _vectors(inputs: Inputs, rows: Rows, batch: Batch) -> Any:
         # Labeled rows need not have predictions.
         return np.nan_to_num(inputs.probabilities[rows].astype(np.float64), posinf=0, neginf=0)
     vectors = features.astype(np.float64)
-    return StandardScaler().fit_transform(vectors) if batch.scaling == "standard" else vectors
+    return np.asarray(StandardScaler().fit_transform(vectors)) if batch.scaling == "standard" else vectors
 
 
-def _featurized(frame: pd.DataFrame, batch: Batch) -> Any:
+def _featurized(frame: pd.DataFrame, batch: Batch) -> Points:
     from querypick.features import featurize
-    from querypick.strategies import Run
 
     # The types found in the whole file, which a sample might not show.
     types = {column.name: column.type for column in batch.columns if column.name in frame.columns}
-    return featurize(frame, None, overrides=types, scaling=batch.scaling or "auto", run=Run()).unlabeled
+    return featurize(frame, None, overrides=types, scaling=batch.scaling or "auto").unlabeled
 
 
-def _reduce(vectors: Any) -> Points:
+def _reduce(vectors: Points) -> Points:
     """The leading principal components, at least two."""
-    if sparse.issparse(vectors):
-        narrow = min(vectors.shape) <= _DIMENSIONS
-        vectors = (
-            vectors.toarray() if narrow else TruncatedSVD(_DIMENSIONS, random_state=0).fit_transform(vectors)
-        )
     if not np.ptp(vectors, axis=0).any():
         return np.zeros((len(vectors), 2))
     components = PCA(min(_DIMENSIONS, *vectors.shape), random_state=0).fit_transform(vectors)

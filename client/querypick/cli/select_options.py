@@ -1,11 +1,17 @@
-"""The options of `querypick select`."""
+"""The options of `querypick select`, which other commands share."""
 
+import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from querypick.cli.common import UserError
+
+_COLUMN_TYPES = ("number", "category", "text", "date", "ignored")
 
 
 class Format(StrEnum):
@@ -44,7 +50,7 @@ class Selection:
     signals: bool
 
 
-def _option(panel: str, name: str, metavar: str | None, help: str, **settings: Any) -> Any:
+def option(panel: str, name: str, metavar: str | None, help: str, **settings: Any) -> Any:
     variable = "QUERYPICK_" + name.upper().replace("-", "_")
     return typer.Option(
         f"--{name}",
@@ -58,89 +64,127 @@ def _option(panel: str, name: str, metavar: str | None, help: str, **settings: A
 
 
 _COLUMNS, _PICKING, _ROUNDS, _OUTPUT, _READING = "Columns", "Picking", "Rounds", "Output", "Unusual files"
+_CLUSTER = "Pools larger than one machine"
 
 FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="The samples: CSV, TSV, JSON Lines, Parquet or xlsx.")
 ]
 LabelOption = Annotated[
-    str | None, _option(_COLUMNS, "label", "COLUMN", "The column of labels. An empty cell is unlabeled.")
+    str | None, option(_COLUMNS, "label", "COLUMN", "The column of labels. An empty cell is unlabeled.")
 ]
 NewLabelOption = Annotated[
-    str | None, _option(_COLUMNS, "new-label", "NAME", "In place of --label, if FILE has no such column yet.")
+    str | None, option(_COLUMNS, "new-label", "NAME", "In place of --label, if FILE has no such column yet.")
 ]
-IdOption = Annotated[str | None, _option(_COLUMNS, "id", "COLUMN", "A column that names each row.")]
+IdOption = Annotated[str | None, option(_COLUMNS, "id", "COLUMN", "A column that names each row.")]
 ClassesOption = Annotated[
     str | None,
-    _option(_COLUMNS, "classes", "A,B,C", "Every class, in the order of the columns of --probabilities."),
+    option(_COLUMNS, "classes", "A,B,C", "Every class, in the order of the columns of --probabilities."),
 ]
 IgnoreOption = Annotated[
-    list[str] | None, _option(_COLUMNS, "ignore", "COLUMN", "A column that is no feature. Repeatable.")
+    list[str] | None, option(_COLUMNS, "ignore", "COLUMN", "A column that is no feature. Repeatable.")
 ]
 ColumnTypeOption = Annotated[
     list[str] | None,
-    _option(_COLUMNS, "column-type", "COLUMN=TYPE", "number, category, text, date or ignored. Repeatable."),
+    option(_COLUMNS, "column-type", "COLUMN=TYPE", "number, category, text, date or ignored. Repeatable."),
 ]
 EmbeddingsOption = Annotated[
     str | None,
-    _option(_COLUMNS, "embeddings", "NPY|COLUMN", "A vector for each row, used in place of the columns."),
+    option(_COLUMNS, "embeddings", "NPY|COLUMN", "A vector for each row, used in place of the columns."),
 ]
 ProbabilitiesOption = Annotated[
     str | None,
-    _option(
+    option(
         _COLUMNS, "probabilities", "NPY|COLUMN", "Your model's predictions for each row. Needs --classes."
     ),
 ]
 
-StrategyOption = Annotated[str, _option(_PICKING, "strategy", "NAME", "One of `querypick strategies`.")]
+StrategyOption = Annotated[str, option(_PICKING, "strategy", "NAME", "One of `querypick strategies`.")]
 ParamOption = Annotated[
-    list[str] | None, _option(_PICKING, "param", "NAME=VALUE", "A parameter of the strategy. Repeatable.")
+    list[str] | None, option(_PICKING, "param", "NAME=VALUE", "A parameter of the strategy. Repeatable.")
 ]
-BatchSizeOption = Annotated[int, _option(_PICKING, "batch-size", "N", "How many rows to pick.")]
+BatchSizeOption = Annotated[int, option(_PICKING, "batch-size", "N", "How many rows to pick.")]
 ClassifierOption = Annotated[
-    Classifier, _option(_PICKING, "classifier", None, "The model fitted to the labels.")
+    Classifier, option(_PICKING, "classifier", None, "The model fitted to the labels.")
 ]
-ScalingOption = Annotated[Scaling, _option(_PICKING, "scaling", None, "How columns are scaled.")]
-SeedOption = Annotated[int, _option(_PICKING, "seed", "N", "Decides every random choice.")]
+ScalingOption = Annotated[Scaling, option(_PICKING, "scaling", None, "How columns are scaled.")]
+SeedOption = Annotated[int, option(_PICKING, "seed", "N", "Decides every random choice.")]
 
 SheetOption = Annotated[
-    Path | None, _option(_ROUNDS, "sheet", "PATH", "Write the picks as a sheet to fill in (.xlsx or .csv).")
+    Path | None, option(_ROUNDS, "sheet", "PATH", "Write the picks as a sheet to fill in (.xlsx or .csv).")
 ]
 FilledOption = Annotated[
     list[Path] | None,
-    _option(_ROUNDS, "filled", "PATH", "Take the labels of a filled sheet. Repeatable, oldest first."),
+    option(_ROUNDS, "filled", "PATH", "Take the labels of a filled sheet. Repeatable, oldest first."),
 ]
 MergedOption = Annotated[
-    Path | None, _option(_ROUNDS, "merged", "PATH", "Write a copy of FILE with all labels so far.")
+    Path | None, option(_ROUNDS, "merged", "PATH", "Write a copy of FILE with all labels so far.")
 ]
-SignalsOption = Annotated[bool, _option(_ROUNDS, "signals", None, "Show signs of when to stop labeling.")]
+SignalsOption = Annotated[bool, option(_ROUNDS, "signals", None, "Show signs of when to stop labeling.")]
 
-FormatOption = Annotated[Format, _option(_OUTPUT, "format", None, "How the picks are printed.")]
+FormatOption = Annotated[Format, option(_OUTPUT, "format", None, "How the picks are printed.")]
 RankedOption = Annotated[
-    Path | None, _option(_OUTPUT, "ranked", "PATH", "Write all unlabeled rows, best first, for another tool.")
+    Path | None, option(_OUTPUT, "ranked", "PATH", "Write all unlabeled rows, best first, for another tool.")
 ]
 ReportOption = Annotated[
-    Path | None, _option(_OUTPUT, "report", "PATH", "Write an HTML page with a map of the pool.")
+    Path | None, option(_OUTPUT, "report", "PATH", "Write an HTML page with a map of the pool.")
 ]
 OverwriteOption = Annotated[
-    bool, _option(_OUTPUT, "overwrite", None, "Replace earlier output, but never an input or a filled sheet.")
+    bool, option(_OUTPUT, "overwrite", None, "Replace earlier output, but never an input or a filled sheet.")
 ]
-QuietOption = Annotated[bool, _option(_OUTPUT, "quiet", None, "Keep stderr to warnings and errors.")]
+QuietOption = Annotated[bool, option(_OUTPUT, "quiet", None, "Keep stderr to warnings and errors.")]
+
+SchedulerOption = Annotated[
+    str | None,
+    option(_CLUSTER, "scheduler", "ADDRESS", "Run on this Dask cluster; FILE is a folder of Parquet files."),
+]
+ScoresOption = Annotated[
+    Path | None, option(_CLUSTER, "scores", "DIR", "Write every unlabeled row's score there, as Parquet.")
+]
 
 UnlabeledOption = Annotated[
     list[str] | None,
-    _option(_READING, "unlabeled", "TEXT", "A label that means none yet, such as NA. Repeatable."),
+    option(_READING, "unlabeled", "TEXT", "A label that means none yet, such as NA. Repeatable."),
 ]
 EncodingOption = Annotated[
-    str, _option(_READING, "encoding", "NAME", "The encoding of text files, such as cp1252.")
+    str, option(_READING, "encoding", "NAME", "The encoding of text files, such as cp1252.")
 ]
 DelimiterOption = Annotated[
-    str | None, _option(_READING, "delimiter", "CHAR", "What separates cells: one character, or `tab`.")
+    str | None, option(_READING, "delimiter", "CHAR", "What separates cells: one character, or `tab`.")
 ]
-DecimalOption = Annotated[Decimal | None, _option(_READING, "decimal", None, "The decimal mark.")]
+DecimalOption = Annotated[Decimal | None, option(_READING, "decimal", None, "The decimal mark.")]
 NoQuotesOption = Annotated[
-    bool, _option(_READING, "no-quotes", None, "Quotes are plain text, and never enclose a cell.")
+    bool, option(_READING, "no-quotes", None, "Quotes are plain text, and never enclose a cell.")
 ]
-WorksheetOption = Annotated[str | None, _option(_READING, "worksheet", "NAME", "The worksheet to read.")]
+WorksheetOption = Annotated[str | None, option(_READING, "worksheet", "NAME", "The worksheet to read.")]
 HeaderRowOption = Annotated[
-    int | None, _option(_READING, "header-row", "N", "The line or row with the column names, from 1.")
+    int | None, option(_READING, "header-row", "N", "The line or row with the column names, from 1.")
 ]
+
+
+def parse_classes(text: str | None) -> list[str]:
+    if text is None:
+        return []
+    names = [name.strip() for name in next(csv.reader([text.replace("\n", ",")], skipinitialspace=True), [])]
+    if len(names) < 2 or not all(names):
+        raise UserError(f"--classes takes two or more names with commas between them, not {text!r}")
+    return names
+
+
+def parse_column_types(pairs: Sequence[str]) -> dict[str, str]:
+    types = {}
+    for pair in pairs:
+        name, _, kind = (part.strip() for part in pair.rpartition("="))
+        if not name or kind.lower() not in _COLUMN_TYPES:
+            raise UserError(f"--column-type takes COLUMN={'|'.join(_COLUMN_TYPES)}, not {pair!r}")
+        types[name] = kind.lower()
+    return types
+
+
+def parse_delimiter(text: str | None) -> str | None:
+    if text in ("tab", "\\t"):
+        return "\t"
+    if text is not None and (len(text) != 1 or text in ' "\r\n'):
+        raise UserError(
+            f"--delimiter takes one character other than a space or quote, or `tab`, not {text!r}"
+        )
+    return text

@@ -4,6 +4,7 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 
 from rich import box
@@ -94,7 +95,9 @@ class Batch:
 
     @property
     def settings(self) -> str:
-        used = {name: value for name, value in self.params.items() if value is not None}
+        used = {
+            name: value for name, value in self.params.items() if value is not None and value is not False
+        }
         values = ", ".join(
             f"{name}={value:{'.3g' if isinstance(value, float) else ''}}" for name, value in used.items()
         )
@@ -132,6 +135,14 @@ def harmless(text: str) -> str:
 @dataclass(frozen=True)
 class Messages:
     quiet: bool = False
+
+    @property
+    def animated(self) -> bool:
+        return sys.stderr.isatty() and not self.quiet
+
+    def working(self, stage: str) -> AbstractContextManager[object]:
+        """A spinner for as long as the block runs, if someone is watching."""
+        return Console(stderr=True).status(stage) if self.animated else nullcontext()
 
     def note(self, text: str) -> None:
         if not self.quiet:

@@ -1,26 +1,23 @@
 """One round of `querypick select`: read, ask the service, write and print."""
 
-import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from querypick.cli.common import UserError
-from querypick.cli.select_inputs import Inputs, Sources, Split, data_arguments, read_inputs
+from querypick.cli.select_inputs import Inputs, Sources, Split, data_arguments, in_file_terms, read_inputs
 from querypick.cli.select_options import Format, Selection
 from querypick.cli.select_output import Batch, Messages, print_batch
 from querypick.cli.select_summary import describe_batch, describe_columns, describe_inputs, input_warnings
 from querypick.client import Client, Picks, QueryPickError
 from querypick.files.exports import write_merged, write_ranked, write_sheet
 from querypick.files.outputs import Output, check_outputs
+from querypick.files.table import Rows
 from querypick.files.writers import SHEET_FORMATS, TABLE_FORMATS
-
-_ROW = re.compile(r"\b(unlabeled|labeled|probabilities|labeled_probabilities)(?:: | )row (\d+)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +48,8 @@ def run_round(
         to.outputs, sources.paths, label=sources.label, options=sources.options, overwrite=to.overwrite
     )
     messages = Messages(quiet=to.quiet)
-    inputs = read_inputs(sources)
+    with messages.working("reading"):
+        inputs = read_inputs(sources)
     split = Split.by(inputs.labeling.labels)
     if len(split.pool) == len(inputs.labeling.pending):
         _finish_without_picks(inputs, to, messages)
@@ -65,11 +63,12 @@ def run_round(
             selection,
             previous_predictions=previous,
             score_pool=bool(to.ranked or to.report),
-            progress=sys.stderr.isatty() and not to.quiet,
+            progress=messages.animated,
         )
-    warnings = [*input_warnings(inputs), *(_in_file_terms(text, inputs, split) for text in picks.warnings)]
+    warnings = [*input_warnings(inputs), *(in_file_terms(text, inputs, split) for text in picks.warnings)]
     batch = describe_batch(inputs, split, picks, warnings)
-    _write_files(inputs, split, picks, batch, to)
+    with messages.working("writing"):
+        _write_files(inputs, split, picks, batch, to)
     for note in (*describe_inputs(inputs, split), *describe_columns(inputs, batch)):
         messages.note(note)
     for warning in warnings:
@@ -100,7 +99,7 @@ def _finish_without_picks(inputs: Inputs, to: Destinations, messages: Messages) 
 
 
 def _ask(client: Client, inputs: Inputs, split: Split, selection: Selection, **extra: Any) -> Picks:
-    settings = {
+    settings: dict[str, Any] = {
         "strategy": selection.strategy,
         "params": selection.params,
         "batch_size": selection.batch_size,
@@ -109,8 +108,10 @@ def _ask(client: Client, inputs: Inputs, split: Split, selection: Selection, **e
         "seed": selection.seed,
         "signals": selection.signals,
     }
-    with _errors_in_file_terms(inputs, split):
+    try:
         return client.select(**data_arguments(inputs, split), **(settings | extra))
+    except QueryPickError as error:
+        raise UserError(in_file_terms(str(error), inputs, split)) from error
 
 
 def _previous_predictions(
@@ -128,34 +129,7 @@ def _previous_predictions(
     predictions = _ask(
         client, inputs, earlier, selection, strategy="margin", params={}, batch_size=1
     ).predictions
-    return (
-        None if predictions is None else [predictions[at] for at in np.searchsorted(earlier.pool, split.pool)]
-    )
-
-
-@contextmanager
-def _errors_in_file_terms(inputs: Inputs, split: Split) -> Iterator[None]:
-    try:
-        yield
-    except QueryPickError as error:
-        raise UserError(_in_file_terms(str(error), inputs, split)) from error
-
-
-def _in_file_terms(message: str, inputs: Inputs, split: Split) -> str:
-    """The service counts rows within the pool or the labeled set; the user needs the place in the file."""
-    sources, table = inputs.sources, inputs.dataset.table
-
-    def place(match: re.Match[str]) -> str:
-        field, position = match[1], int(match[2])
-        rows = split.labeled if field.startswith("labeled") else split.pool
-        if position >= len(rows):
-            return match[0]
-        array = sources.probabilities if field.endswith("probabilities") else sources.embeddings
-        where = table.where(rows[position])
-        return where if array is None else f"{array} ({where}), row {rows[position]}"
-
-    message = _ROW.sub(place, message)
-    return message.replace("set the column's type", "use --column-type to set its type")
+    return None if predictions is None else predictions[np.searchsorted(earlier.pool, split.pool)].tolist()
 
 
 def _write_files(inputs: Inputs, split: Split, picks: Picks, batch: Batch, to: Destinations) -> None:
@@ -164,17 +138,21 @@ def _write_files(inputs: Inputs, split: Split, picks: Picks, batch: Batch, to: D
         write_merged(to.merged, dataset, inputs.labeling.labels)
     if to.sheet:
         write_sheet(to.sheet, dataset, split.pool[picks.indices], batch.classes)
-    if to.ranked and picks.pool_scores is not None:
-        waiting = np.isin(split.pool, list(inputs.labeling.pending))
-        waiting[picks.indices] = True
-        rest = np.flatnonzero(~waiting)
-        outliers = np.zeros(len(rest), bool) if picks.pool_outliers is None else picks.pool_outliers[rest]
-        rest = rest[np.lexsort((-picks.pool_scores[rest], outliers))]
-        scores = np.concatenate([picks.scores, picks.pool_scores[rest]])
-        write_ranked(
-            to.ranked, dataset, split.pool[np.concatenate([picks.indices.astype(np.intp), rest])], scores
-        )
+    if to.ranked:
+        write_ranked(to.ranked, dataset, *_ranking(inputs, split, picks))
     if to.report:
         from querypick.cli.select_report import write_report
 
         write_report(to.report, inputs, split, picks, batch)
+
+
+def _ranking(inputs: Inputs, split: Split, picks: Picks) -> tuple[Rows, NDArray[np.float64]]:
+    """The file's rows and their scores: the picks, then the rest by their own scores, outliers last."""
+    assert picks.pool_scores is not None
+    taken = np.isin(split.pool, list(inputs.labeling.pending))
+    taken[picks.indices] = True
+    rest = np.flatnonzero(~taken)
+    outliers = np.zeros(len(rest), bool) if picks.pool_outliers is None else picks.pool_outliers[rest]
+    rest = rest[np.lexsort((-picks.pool_scores[rest], outliers))]
+    order = np.concatenate([picks.indices, rest])
+    return split.pool[order], np.concatenate([picks.scores, picks.pool_scores[rest]])

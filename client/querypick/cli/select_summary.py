@@ -10,7 +10,7 @@ from querypick.cli.select_inputs import Inputs, Split
 from querypick.cli.select_output import Batch, Belief, Column, Pick
 from querypick.client import Picks
 from querypick.files.cells import as_text
-from querypick.files.errors import counted
+from querypick.files.errors import counted, quoted
 from querypick.files.grid import UNNAMED
 from querypick.files.keys import readable_columns
 from querypick.files.labels import placeholder_warnings
@@ -18,7 +18,7 @@ from querypick.files.table import Rows
 
 _PREVIEW_CHARACTERS = 240
 _PREVIEW_COLUMNS = 12
-_NAMES_SHOWN = 8
+_NAMES_SHOWN, _CLASSES_SHOWN = 8, 4
 
 
 def describe_batch(inputs: Inputs, split: Split, picks: Picks, warnings: list[str]) -> Batch:
@@ -105,7 +105,10 @@ def describe_inputs(inputs: Inputs, split: Split) -> Iterator[str]:
     table, labeling = inputs.dataset.table, inputs.labeling
     yield from (f"{table.path}: {note}" for note in table.notes)
     yield from labeling.notes
-    classes = _some([f"{name}: {count:,}" for name, count in Counter(split.labels).most_common()])
+    classes = _some(
+        [f"{count:,} as {quoted(name)}" for name, count in Counter(split.labels).most_common()],
+        _CLASSES_SHOWN,
+    )
     labeled = f"{len(split.labels):,} labeled ({classes})" if split.labels else "none labeled"
     waiting = f", {len(labeling.pending):,} waiting on a sheet" if labeling.pending else ""
     yield f"{table.path}: {counted(len(table), 'row')}, {labeled}{waiting}"
@@ -119,9 +122,9 @@ def describe_columns(inputs: Inputs, batch: Batch) -> Iterator[str]:
         by_type[column.type].append(
             f"{column.name} ({column.note})" if column.type == "ignored" else column.name
         )
-    yield from (f"  {kind}: {_some(names)}" for kind, names in by_type.items())
+    yield from (f"  {kind}: {_some(names, _NAMES_SHOWN)}" for kind, names in by_type.items())
 
 
-def _some(items: Sequence[str]) -> str:
-    rest = len(items) - _NAMES_SHOWN
-    return ", ".join(items[:_NAMES_SHOWN]) + f" and {rest:,} more" * (rest > 0)
+def _some(items: Sequence[str], most: int) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + f" and {rest:,} more" * (rest > 0)

@@ -5,19 +5,18 @@ from typing import Annotated, Any
 
 from querypick.cli import select_options as options
 from querypick.cli.common import UserError
-from querypick.cli.select import _parse_classes, _parse_column_types, _parse_delimiter
 
 DEFAULT_STRATEGIES = ("auto", "margin")
 
 
 def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Any:
-    return options._option("Simulation", name, metavar, help, **settings)
+    return options.option("Simulation", name, metavar, help, **settings)
 
 
-LabelOption = Annotated[str, options._option("Columns", "label", "COLUMN", "The column of labels.")]
+LabelOption = Annotated[str, options.option("Columns", "label", "COLUMN", "The column of labels.")]
 ModelOption = Annotated[
     str | None,
-    options._option("Columns", "embedding-model", "MODEL", "A sentence model for text. Default: TF-IDF."),
+    options.option("Columns", "embedding-model", "MODEL", "A sentence model for text. Default: TF-IDF."),
 ]
 StrategiesOption = Annotated[
     list[str] | None,
@@ -42,10 +41,10 @@ LearnerOption = Annotated[
 JobsOption = Annotated[int | None, _option("jobs", "N", "Processes. Default: one for each core.", min=1)]
 ReportOption = Annotated[
     Path | None,
-    options._option("Output", "report", "PATH", "The HTML report. Default: FILE-simulation.html."),
+    options.option("Output", "report", "PATH", "The HTML report. Default: FILE-simulation.html."),
 ]
 CsvOption = Annotated[
-    Path | None, options._option("Output", "csv", "PATH", "Every curve. Default: FILE-simulation.csv.")
+    Path | None, options.option("Output", "csv", "PATH", "Every curve. Default: FILE-simulation.csv.")
 ]
 
 
@@ -53,7 +52,7 @@ def simulate(
     file: options.FileArgument,
     label: LabelOption,
     id_column: options.IdOption = None,
-    classes: Annotated[str | None, options._option("Columns", "classes", "A,B,C", "Every class.")] = None,
+    classes: Annotated[str | None, options.option("Columns", "classes", "A,B,C", "Every class.")] = None,
     ignore: options.IgnoreOption = None,
     column_type: options.ColumnTypeOption = None,
     embeddings: options.EmbeddingsOption = None,
@@ -96,17 +95,17 @@ def simulate(
         label=label,
         label_is_new=False,
         id_column=id_column,
-        classes=_parse_classes(classes),
+        classes=options.parse_classes(classes),
         ignore=ignore or (),
-        column_types=_parse_column_types(column_type or ()),
+        column_types=options.parse_column_types(column_type or ()),
         embeddings=embeddings,
         probabilities=None,
         filled=(),
         options=ReadOptions(
             encoding=encoding,
-            delimiter=_parse_delimiter(delimiter),
+            delimiter=options.parse_delimiter(delimiter),
             quotes=not no_quotes,
-            decimal=decimal and decimal.value,
+            decimal=None if decimal is None else decimal.value,
             worksheet=worksheet,
             header_row=header_row,
             unlabeled=tuple(unlabeled or ()),

@@ -8,6 +8,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from querypick.files.table import Table
 MAX_CELL_CHARACTERS = 10_000_000
 _BLOCK_CELLS = 1_000_000
 _SAMPLE_CHARACTERS = 1_000_000
+_FEWEST_FOR_A_HABIT = 3
 _Record = tuple[int, list[str]]
 
 
@@ -53,10 +55,10 @@ def read_delimited(path: Path, anchor: str | None, options: ReadOptions) -> Tabl
     head = list(islice(records, HEAD_ROWS + (options.header_row or 0)))
     lines, rows = [line for line, _ in head], [row for _, row in head]
     header = choose_header(path, rows, lines, anchor, options.header_row)
-    body, positions = _gather(path, head[header], chain(head[header + 1 :], records), delimiter)
-    return table_from_grid(
-        path, rows[: header + 1], body, np.array(positions, np.intp), unit="line", delimiter=delimiter
-    )
+    body = _Body(path, delimiter, *head[header], ends_with_label=names_column(rows[header][-1:], anchor))
+    cells = body.gather(chain(head[header + 1 :], records))
+    positions = np.array(body.lines, np.intp)
+    return table_from_grid(path, rows[: header + 1], cells, positions, unit="line", delimiter=delimiter)
 
 
 def _find_delimiter(path: Path, sample: str, anchor: str | None) -> str:
@@ -100,34 +102,49 @@ def _records(path: Path, text: str, delimiter: str, quotes: bool) -> Iterator[_R
         ) from error
 
 
-def _gather(
-    path: Path, header: _Record, records: Iterator[_Record], delimiter: str
-) -> tuple[pd.DataFrame, list[int]]:
-    width = len(header[1])
-    blocks, lines = [pd.DataFrame(columns=range(width), dtype=TEXT)], []
-    while block := list(islice(records, _BLOCK_CELLS // width + 1)):
-        lines += [line for line, _ in block]
-        rows = [
-            row if len(row) == width else _fit(path, header, (line, row), delimiter) for line, row in block
-        ]
-        blocks.append(pd.DataFrame(rows, dtype=TEXT))
-    return pd.concat(blocks, ignore_index=True), lines
+@dataclass
+class _Body:
+    """Gathers the rows below the header, and refuses those that do not fit it."""
 
+    path: Path
+    delimiter: str
+    header_line: int
+    names: list[str]
+    ends_with_label: bool
+    lines: list[int] = field(default_factory=list)
+    without_label: list[int] = field(default_factory=list)
 
-def _fit(path: Path, header: _Record, record: _Record, delimiter: str) -> list[str]:
-    """Pad or trim a row that differs from the header only by separators that hold nothing."""
-    (header_line, names), (line, row) = header, record
-    surplus = row[len(names) :] if len(row) > len(names) else names[len(row) :]
-    if not any(map(tidy, row)):
-        return [""] * len(names)
-    if not "".join(surplus).strip():
-        return (row + [""] * len(names))[: len(names)]
-    fix = (
-        f"put quotes around any cell that holds {delimiter!r}"
-        if len(row) > len(names)
-        else f"keep the {delimiter!r} of every empty cell, also at the end of the line"
-    )
-    raise FileError(
-        f"{path}, line {line} has {counted(len(row), 'cell')}, but the header in line {header_line} "
-        f"has {len(names)}; {fix}"
-    )
+    def gather(self, records: Iterator[_Record]) -> pd.DataFrame:
+        width = len(self.names)
+        blocks = [pd.DataFrame(columns=range(width), dtype=TEXT)]
+        while block := list(islice(records, _BLOCK_CELLS // width + 1)):
+            self.lines += [line for line, _ in block]
+            rows = [row if len(row) == width else self._fit(line, row) for line, row in block]
+            blocks.append(pd.DataFrame(rows, dtype=TEXT))
+        # Programs that drop the separator of an empty last cell do so throughout; a rare short row is a slip.
+        if 0 < len(self.without_label) < _FEWEST_FOR_A_HABIT:
+            raise self._ragged(self.without_label[0], width - 1)
+        return pd.concat(blocks, ignore_index=True)
+
+    def _fit(self, line: int, row: list[str]) -> list[str]:
+        """Pad or trim a row that differs from the header only by separators that hold nothing."""
+        width = len(self.names)
+        if not any(map(tidy, row)):
+            return [""] * width
+        if self.ends_with_label and len(row) == width - 1:
+            self.without_label.append(line)
+        elif any(map(tidy, row[width:] + self.names[len(row) :])):
+            raise self._ragged(line, len(row))
+        return (row + [""] * width)[:width]
+
+    def _ragged(self, line: int, cells: int) -> FileError:
+        if cells < len(self.names):
+            fix = f"keep the {self.delimiter!r} of every empty cell, also at the end of the line"
+        else:
+            fix = f"put quotes around any cell that holds {self.delimiter!r}"
+            fix += ", or pass --delimiter tab if each line is one cell" * (len(self.names) == 1)
+        fix += ", or pass --header-row if that is not the header" * (self.header_line > 1)
+        return FileError(
+            f"{self.path}, line {line} has {counted(cells, 'cell')}, but the header in line "
+            f"{self.header_line} has {len(self.names)}; {fix}"
+        )

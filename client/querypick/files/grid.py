@@ -35,6 +35,8 @@ def find_header(head: Sequence[Sequence[str]], anchor: str | None) -> int:
     for position, row in enumerate(head):
         if 2 * filled[position] > full and names_column(row, anchor):
             return position
+    if widths[len(widths) // 2] == 1:
+        full = 1  # one column of text, in which some lines hold a separator
     # Data frames are saved with an index column that has no name.
     return next(
         position

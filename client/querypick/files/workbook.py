@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,17 @@ def write_workbook(
     with xlsxwriter.Workbook(draft) as book:
         sheet = book.add_worksheet("To label" if choices else "Data")
         heading = book.add_format({"bold": True, "bg_color": "#E8ECF1", "bottom": 1})
+        day = book.add_format({"num_format": "yyyy-mm-dd", "valign": "top"})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss", "valign": "top"})
         for column, name in enumerate(names):
             style = book.add_format(_style(name, choices))
             sheet.set_column(column, column, _width(name, column, rows, choices))
             _write_cell(sheet, 0, column, name, heading)
             for row, values in enumerate(rows, start=1):
-                _write_cell(sheet, row, column, values[column], style)
+                if _fits_a_date_cell(value := values[column]):
+                    sheet.write_datetime(row, column, value, moment if value.time() != time.min else day)
+                else:
+                    _write_cell(sheet, row, column, value, style)
         sheet.autofilter(0, 0, len(rows), len(names) - 1)
         sheet.freeze_panes(1, names.index(choices.column) + 1 if choices else 0)
         if choices and choices.classes:
@@ -80,6 +86,11 @@ def _width(name: str, column: int, rows: list[list[Any]], choices: LabelChoices 
     if choices and name == choices.column:
         texts += [" " * 14, *choices.classes]
     return min(max(map(len, texts)) + 3, _WIDEST)
+
+
+def _fits_a_date_cell(value: object) -> bool:
+    """xlsx has no time zones, no early years, and rounds fractions of a second."""
+    return isinstance(value, datetime) and value.year > 1900 and not value.tzinfo and not value.microsecond
 
 
 def _write_cell(sheet: Worksheet, row: int, column: int, value: Any, style: object = None) -> None:
