@@ -1,4 +1,4 @@
-"""Time and peak memory of sending and featurizing tables, at two sizes ten times apart.
+"""Time and peak memory of sending and featurizing tables.
 
 python -m benchmarks.table_speed
 """
@@ -32,6 +32,9 @@ def texts(rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"text": [" ".join(text) for text in words[rng.zipf(1.2, (rows, 10)) % len(words)]]})
 
 
+SIZES = {numbers: (50_000, 500_000), mixed: (50_000, 500_000), texts: (10_000,)}
+
+
 def measure(table: pd.DataFrame) -> list[str]:
     start = time.process_time()
     parts = list(encode_table(table, "unlabeled", 2**20))
@@ -55,8 +58,8 @@ def main() -> None:
         ["Table", "Rows", "Encode and decode (CPU s)", "Featurize (CPU s)", "Peak (MiB)", "Estimate (MiB)"],
         (
             [make.__name__, f"{rows:,}", *measure(make(rows, rng))]
-            for make, most in ((numbers, 500_000), (mixed, 500_000), (texts, 100_000))
-            for rows in (most // 10, most)
+            for make, sizes in SIZES.items()
+            for rows in sizes
         ),
     )
 

@@ -26,12 +26,11 @@ from querypick.simulation import (
     areas,
     estimate,
     parse_strategy,
-    pick_at_random,
     replay,
 )
 from querypick.simulation.splits import Matrix
 
-PLAN = Plan(batch_size=100, rounds=4, pool_limit=3_000)
+PLAN = Plan(batch_size=100, rounds=3, pool_limit=2_000)
 
 
 def tfidf(table: pd.DataFrame, **options: object) -> Matrix:
@@ -53,11 +52,9 @@ def compare(make: Callable[[pd.DataFrame], Matrix], table: pd.DataFrame, seeds: 
     features = make(table[["text"]])
     seconds = time.process_time() - start
     task = Task(normalize(features), np.unique(table["label"], return_inverse=True)[1])
-    cells = []
-    for selector in (pick_at_random, StrategySelector(parse_strategy("auto"), scaling="none")):
-        curves = [replay(Trial(task, PLAN, selector, Logistic(c=30), seed)) for seed in range(seeds)]
-        cells.append(f"{estimate(areas(np.array([curve.accuracy for curve in curves]))):.1f}")
-    return [*cells, f"{seconds:.1f}"]
+    selector = StrategySelector(parse_strategy("auto"), scaling="none")
+    curves = [replay(Trial(task, PLAN, selector, Logistic(c=30), seed)) for seed in range(seeds)]
+    return [f"{estimate(areas(np.array([curve.accuracy for curve in curves]))):.1f}", f"{seconds:.1f}"]
 
 
 def main() -> None:
@@ -73,8 +70,8 @@ def main() -> None:
         candidates[embedder.name] = lambda table: featurize(table, embedder=embedder).unlabeled
     with threadpool_limits(1):
         print_table(
-            "Mean accuracy from 100 to 500 labels (%)",
-            ["Features", "Random picks", "`auto`", "Featurize (CPU s)"],
+            "Mean accuracy from 100 to 400 labels picked by auto (%)",
+            ["Features", "Accuracy", "Featurize (CPU s)"],
             ([name, *compare(make, table, options.seeds)] for name, make in candidates.items()),
         )
 

@@ -8,7 +8,7 @@ MAX_CELL_CHARACTERS = 1_000_000
 
 TEXT_CHARACTERS_READ = 5_000
 TEXT_DIMENSIONS = 256
-DIMENSIONS_FOR_ALL_TEXTS = 1_024
+DIMENSIONS_FOR_ALL_TEXTS = 512
 MOST_LEVELS = 64
 FEWEST_LEVELS = 8
 LEVELS_FOR_ALL_CATEGORIES = 1_024
@@ -49,7 +49,8 @@ def estimate_bytes(
 ) -> int:
     """Peak memory of decoding and featurizing a table. By default any column may hold strings."""
     strings = columns if string_columns is None else string_columns
-    # Twice over: a text's vector is copied to its rows, and a number may need a mark for missing cells.
-    features = 2 * 4 * rows * estimate_width(columns, strings, embedding_width)
+    # All but categories count twice: a text's vector is copied to its rows, and a number may need a mark.
+    width = estimate_width(columns, strings, embedding_width)
+    features = 4 * rows * (2 * width - strings * levels_per_category(strings))
     cells = _BYTES_PER_WIRE_BYTE * wire_bytes + _BYTES_PER_STRING * rows * strings
     return features + cells + min(_WORKSPACE_BYTES, (1_000 if strings else 10) * wire_bytes)
