@@ -152,7 +152,7 @@ def test_with_no_labels_the_classes_are_the_column_numbers(client):
 
 def test_predictions_go_back_in_as_they_came_out(client):
     first = client.select(POOL, LABELED, LABELS, signals=True)
-    second = client.select(POOL, LABELED, LABELS, signals=True, previous_predictions=first.predictions)
+    second = client.select(POOL, LABELED, LABELS, previous_predictions=first.predictions)
     assert (first.signals.kappa, second.signals.kappa) == (None, 1.0)
 
 

@@ -9,7 +9,17 @@ from grpc import StatusCode
 
 from querypick.server import job
 from querypick.v1 import service_pb2 as pb
-from tests.server.helpers import END, chunk, connected, declared, failure, margin_request, start
+from tests.server.helpers import (
+    END,
+    chunk,
+    connected,
+    declared,
+    failure,
+    margin_request,
+    metric,
+    start,
+    wait_until,
+)
 
 POOL = np.random.default_rng(0).normal(size=(50, 3)).astype("<f4")
 DATA = POOL.tobytes()
@@ -126,3 +136,16 @@ def test_a_client_that_stalls_is_timed_out_and_frees_its_slot(start_server, kind
         finished.set()
         assert (error.code, error.limit) == (StatusCode.DEADLINE_EXCEEDED, "stall_timeout")
         assert len(stub.SelectQueries(margin_request()).picks) == 3
+
+
+def test_a_client_that_stops_reading_is_timed_out(start_server):
+    server, rows = start_server(stall_timeout=1, metrics_port=0), 3_000_000
+    odds = {"data": np.tile(np.array([0.25, 0.75], "<f2"), rows).tobytes()}
+    first = start(
+        probabilities={"shape": [rows, 2], "dtype": "DTYPE_FLOAT16"}, strategy={"margin": {}}, score_pool=True
+    )
+    with connected(server.address) as stub:
+        unread = stub.StreamSelectQueries(iter([first, chunk(probabilities=odds), END]))
+        wait_until(lambda: metric(server, 'querypick_refusals_total{limit="stall_timeout"'))
+        assert metric(server, "querypick_claimed_bytes") == 0
+        assert failure(lambda: unread).code is StatusCode.DEADLINE_EXCEEDED

@@ -53,14 +53,18 @@ def strategies(
     elif name:
         _print_parameters(shown[0])
     else:
-        rows = [(s.name, s.summary, _needs(s), ", ".join(p.name for p in s.parameters)) for s in shown]
-        _print_table(("Strategy", "Picks", "Needs", "Parameters"), rows)
+        _print_table(("Strategy", "Picks"), [(strategy.name, _overview(strategy)) for strategy in shown])
         print("Run `querypick strategies NAME` for what each parameter does.")
 
 
+def _overview(strategy: StrategyInfo) -> str:
+    names = ", ".join(parameter.name for parameter in strategy.parameters)
+    return f"{strategy.summary}\nParameters: {names}" if names else strategy.summary
+
+
 def _needs(strategy: StrategyInfo) -> str:
-    needs = {"features": strategy.needs_features, "a model": strategy.needs_model}
-    return ", ".join(need for need, needed in needs.items() if needed) or "nothing"
+    needs = {"features": strategy.needs_features, "a model (or it falls back)": strategy.needs_model}
+    return " and ".join(need for need, needed in needs.items() if needed) or "nothing"
 
 
 def _print_parameters(strategy: StrategyInfo) -> None:

@@ -17,7 +17,7 @@ _PATIENCE_FOR_A_STRANGER = 1.0  # seconds, for an address that has never answere
 _PATIENCE_FOR_A_RESTART = 10.0
 _LONGEST_TIMEOUT = 1e8
 # Without the server's request id, these come from a broken connection or from a proxy.
-_CONNECTION_FAULTS = (StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.CANCELLED)
+_CONNECTION_FAULTS = (StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.CANCELLED, StatusCode.UNKNOWN)
 
 _jitter = random.SystemRandom()  # leaves the caller's seeded generator alone
 

@@ -105,6 +105,7 @@ class BaseClient(ABC, Generic[Outcome]):
             member_probabilities: An ensemble's predictions, rows x members x classes.
             signals: Also return `signals` and `predictions`, which help to decide when to stop.
             previous_predictions: Last round's predicted class for each unlabeled row; None where unknown.
+                It turns on `signals`.
             column_types: For a table: "number", "category", "text", "date" or "ignored", by column name.
             progress: True for a bar on standard error, or a function of (stage, done, total).
             timeout: Seconds for the whole call, retries included. The server then stops working on it.
@@ -117,7 +118,7 @@ class BaseClient(ABC, Generic[Outcome]):
                 classifier=encode_choice(pb.Classifier.DESCRIPTOR, classifier, "classifier"),
                 scaling=encode_choice(pb.Scaling.DESCRIPTOR, scaling, "scaling"),
                 score_pool=flag("score_pool", score_pool),
-                signals=flag("signals", signals),
+                signals=flag("signals", signals) or previous_predictions is not None,
                 seed=whole_number("seed", seed, 0, 2**64 - 1),
                 column_types=column_overrides(column_types),
             )

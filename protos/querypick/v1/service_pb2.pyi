@@ -202,7 +202,7 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     @property
     def previous_predictions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Last round's predicted class for each unlabeled row, as a position in `classes`, or -1 where unknown.
-        It gives `signals.kappa`. Default: none.
+        With `signals`, it gives `Signals.kappa`. Default: none.
         """
 
     @property

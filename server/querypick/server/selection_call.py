@@ -14,9 +14,10 @@ from querypick.server.job import Job
 from querypick.server.reply import Reply
 from querypick.server.telemetry import CallRecord
 from querypick.v1 import service_pb2 as pb
-from querypick.v1.errors import QueryPickError, exhausted, invalid
+from querypick.v1.errors import exhausted, invalid
 from querypick.v1.sizes import MIB, UNARY_REPLY_BYTES
 
+_BUFFERED_BYTES = 4 * MIB  # what gRPC takes in for a stream that waits, before flow control stops it
 _PROGRESS_SECONDS = 0.1
 _HEARTBEAT_TICKS = 50  # repeat the last progress this often, so that a proxy does not take the call for idle
 
@@ -111,7 +112,7 @@ class SelectionCall:
     async def _admit(self, job: Job) -> None:
         claim = replace(job.claim, large=job.claim.large or self._ticket.claim.large)
         if claim != self._ticket.claim:
-            await self._admission.claim(self._ticket, claim, in_use=job.upload.memory_in_use)
+            await self._admission.claim(self._ticket, claim, job.upload.memory_in_use + _BUFFERED_BYTES)
 
     async def _compute(self, job: Job, tick: Callable[[], Awaitable[None]] | None) -> Reply:
         cancel = threading.Event()
@@ -122,7 +123,7 @@ class SelectionCall:
             while not (await asyncio.wait([work], timeout=_PROGRESS_SECONDS if tick else None))[0]:
                 if tick:
                     await tick()
-        except (asyncio.CancelledError, QueryPickError):
+        except BaseException:
             # The slot and the memory are free only once the thread has stopped.
             cancel.set()
             await asyncio.gather(work, return_exceptions=True)
