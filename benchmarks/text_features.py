@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.markdown import print_table
 from querypick.features import featurize, load_embedder
 from querypick.simulation import (
-    Logistic,
     Plan,
+    ServerClassifier,
     StrategySelector,
     Task,
     Trial,
@@ -29,6 +29,8 @@ from querypick.simulation import (
     replay,
 )
 from querypick.simulation.splits import Matrix
+from querypick.strategies import Run
+from querypick.strategies.scaling import normalise
 
 PLAN = Plan(batch_size=100, rounds=3, pool_limit=2_000)
 
@@ -41,7 +43,7 @@ def tfidf(table: pd.DataFrame, **options: object) -> Matrix:
 
 CANDIDATES: dict[str, Callable[[pd.DataFrame], Matrix]] = {
     "Words, sparse": tfidf,
-    "Words, SVD": lambda table: TruncatedSVD(256, random_state=0).fit_transform(tfidf(table)),
+    "Words, SVD": lambda table: normalize(TruncatedSVD(256, random_state=0).fit_transform(tfidf(table))),
     "Character 2- to 4-grams, sparse": lambda table: tfidf(table, analyzer="char_wb", ngram_range=(2, 4)),
     "Character 2- to 4-grams, SVD (the default)": lambda table: featurize(table).unlabeled,
 }
@@ -51,9 +53,10 @@ def compare(make: Callable[[pd.DataFrame], Matrix], table: pd.DataFrame, seeds: 
     start = time.process_time()
     features = make(table[["text"]])
     seconds = time.process_time() - start
-    task = Task(normalize(features), np.unique(table["label"], return_inverse=True)[1])
+    features = normalise(features, features[:0], "none", Run(threads=1))[0]
+    task = Task(features, np.unique(table["label"], return_inverse=True)[1])
     selector = StrategySelector(parse_strategy("auto"), scaling="none")
-    curves = [replay(Trial(task, PLAN, selector, Logistic(c=30), seed)) for seed in range(seeds)]
+    curves = [replay(Trial(task, PLAN, selector, ServerClassifier(), seed)) for seed in range(seeds)]
     return [f"{estimate(areas(np.array([curve.accuracy for curve in curves]))):.1f}", f"{seconds:.1f}"]
 
 
