@@ -32,11 +32,13 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
         checked_rows(query.pending, "pending", size),
     )
 
-    members = _probabilities(query.member_probabilities, "member_probabilities", size, classes, run, ndim=3)
-    given = _probabilities(query.probabilities, "probabilities", size, classes, run)
-    if given is None and members is not None:
-        given = members.mean(axis=1)
-    for_labeled = _probabilities(
+    consensus = checked_probabilities(
+        query.member_probabilities, "member_probabilities", size, classes, run, ndim=3
+    )
+    given = checked_probabilities(query.probabilities, "probabilities", size, classes, run)
+    if given is None:
+        given = consensus
+    for_labeled = checked_probabilities(
         query.labeled_probabilities, "labeled_probabilities", len(labels), classes, run
     )
     if for_labeled is not None and given is None:
@@ -61,7 +63,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
         scale=scale,
         given_probabilities=given,
         given_labeled_probabilities=for_labeled,
-        member_probabilities=members,
+        member_probabilities=query.member_probabilities,
         classifier_name=query.classifier,
         exclude=exclude,
         pending=pending,
@@ -144,10 +146,10 @@ def _check_previous(predictions: Indices | None, size: int, classes: int) -> Non
         raise InvalidInput("previous_predictions", f"row {row} is not one of the {classes} classes")
 
 
-def _probabilities(
+def checked_probabilities(
     given: Floats | None, field: str, rows: int, classes: int, run: Run, ndim: int = 2
 ) -> Floats | None:
-    """A copy whose rows sum to exactly 1."""
+    """A copy whose rows sum to exactly 1. Of members, only their mean is kept."""
     if given is None:
         return None
     if given.ndim != ndim or 0 in given.shape[1:]:
@@ -169,7 +171,8 @@ def _probabilities(
             sums = np.einsum("...k->...", block)
         if not (block.min(initial=0) >= 0 and np.abs(sums - 1).max(initial=0) <= SUM_TOLERANCE):
             raise _not_probabilities(block, sums, field, span.start)
-        return np.asarray(block / sums[..., None])
+        block = block / sums[..., None]
+        return block if ndim == 2 else np.asarray(block.mean(axis=1))
 
     return map_rows(rescale, rows, int(np.prod(given.shape[1:])), run)
 

@@ -49,13 +49,14 @@ class Pool:
     scale: float = 1.0  # one unit of `features` in the caller's (scaled) units
     given_probabilities: Floats | None = None
     given_labeled_probabilities: Floats | None = None
-    member_probabilities: Floats | None = None
+    member_probabilities: Floats | None = None  # as sent: checked, but too large to copy and rescale
     classifier_name: ClassifierName = "logistic"
     exclude: Indices = field(default_factory=_no_rows)
     pending: Indices = field(default_factory=_no_rows)
     score_all: bool = False
     allow_copies: bool = False
     row_numbers: Indices | None = None  # where these rows stand in a larger pool
+    larger_mean: Floats | None = None  # the mean of that pool's rows, labeled ones included
 
     @once
     def points(self) -> Points:

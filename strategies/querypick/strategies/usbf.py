@@ -56,9 +56,11 @@ class Usbf(Strategy):
             default.beta if self.beta is None else min(self.beta * scale, MAX_RATE),
         )
 
+    def isolation(self, pool: Pool) -> Isolation:
+        return Isolation(pool, np.inf if self.exact else EXACT_ROWS, SAMPLED_TARGETS)
+
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
-        discount = self.discount(pool.scale)
-        isolation = Isolation(pool, np.inf if self.exact else EXACT_ROWS, SAMPLED_TARGETS)
+        discount, isolation = self.discount(pool.scale), self.isolation(pool)
         eta = isolation.fence(discount) if self.eta is None else self.eta
         selection = pick_ambiguous(pool, batch_size, discount, isolation, eta)
         defaults = {"alpha": discount.alpha / pool.scale, "beta": discount.beta / pool.scale, "eta": eta}

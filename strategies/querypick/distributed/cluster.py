@@ -1,0 +1,192 @@
+"""One pass over the partitions, as a Dask graph: a task for each, and a tree of merges above them."""
+
+import uuid
+import warnings
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, Generic, TypeVar
+
+from dask.task_spec import DataNode, Task, TaskRef
+
+from distributed import KilledWorker, as_completed
+from querypick.distributed.blocks import BadPartition, Block, Partition, Place, Tally
+from querypick.distributed.sources import Source
+from querypick.strategies import InvalidInput, LimitExceeded, Run
+from querypick.strategies.run import single_threaded_blas
+
+Summary = TypeVar("Summary")
+Merge = Callable[[Sequence[Summary]], Summary]
+
+FAN_IN = 8
+
+
+class ClusterLost(ConnectionError):
+    """The scheduler went away, or cancelled the work."""
+
+
+class _Pass(Generic[Summary]):
+    """What all tasks of a pass share. It is part of the graph, so the scheduler can always send it again."""
+
+    def __init__(self, work: Callable[..., Summary | None], merge: Merge[Summary]) -> None:
+        self.work = work
+        self.merge = merge
+
+
+class Cluster:
+    """Runs passes over a source's partitions. Making it counts their rows."""
+
+    def __init__(self, client: Any, source: Source, run: Run) -> None:
+        self._client = client
+        self._source = source
+        self._run = run
+        self._tallies = self._count()
+        *self._starts, self.total = accumulate(self._tallies, Tally.plus, initial=Tally())
+
+    def reduce(self, stage: str, work: Callable[[Block], Summary | None], merge: Merge[Summary]) -> Summary:
+        """Merges `work` over all blocks. The order is fixed, so sums come out the same in every run."""
+        return self.stream(stage, partial(_fold, work, merge), merge)
+
+    def stream(
+        self, stage: str, work: Callable[[Iterator[Block]], Summary | None], merge: Merge[Summary]
+    ) -> Summary:
+        """As `reduce`, with `work` taking all blocks of a partition."""
+        extents = {at: (self._starts[at], tally) for at, tally in enumerate(self._tallies) if tally.rows}
+        return self._compute(stage, _Pass(partial(_read, work), merge), extents)
+
+    def place(self, row: int) -> Place:
+        """The partition that holds a row of the pool, and the row's number in there."""
+        at = bisect_right(self._starts, row, key=lambda start: start.rows) - 1
+        partition = self._source.partitions[at]
+        return Place(partition.name, partition.first_row + row - self._starts[at].rows)
+
+    def _count(self) -> list[Tally]:
+        known = [partition.known_tally() for partition in self._source.partitions]
+        if None not in known:
+            return [tally for tally in known if tally is not None]
+        counting: _Pass[list[Tally]] = _Pass(_count, _chained)
+        return self._compute("counting rows", counting, dict.fromkeys(range(len(known)), ()))
+
+    def _compute(
+        self, stage: str, job: _Pass[Summary], arguments: Mapping[int, tuple[Tally, ...]]
+    ) -> Summary:
+        source, graph = self._source, _Graph(job)
+        leaves = [
+            graph.add(stage, _run_task, graph.job, source.data[at], source.partitions[at], *extra)
+            for at, extra in arguments.items()
+        ]
+        # The last merge is the caller's, so no worker has to hold all that is gathered.
+        roots = [graph.tree(group) for group in _even_groups(leaves)]
+        # Waiting on the leaves themselves would keep every summary in memory until it is fetched.
+        ticks = [graph.add("progress", _tick, leaf) for leaf in leaves] if len(leaves) > len(roots) else []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with a worker
+            futures = self._client.get(
+                {**source.graph, **graph.tasks}, [task.key for task in (*roots, *ticks)], sync=False
+            )
+        try:
+            names = [source.partitions[at].name for at in arguments]
+            self._follow(stage, futures[len(roots) :] or futures, names)
+            summary = _merge(job, *self._client.gather(futures[: len(roots)]))
+        except CancelledError as error:
+            raise ClusterLost(
+                f"the cluster gave up while {stage}: its scheduler stopped or restarted"
+            ) from error
+        finally:
+            for future in futures:
+                future.release()
+        assert summary is not None, "every pass runs on a pool with an unlabeled row"
+        return summary
+
+    def _follow(self, stage: str, futures: Sequence[Any], names: Sequence[str]) -> None:
+        partitions = {future.key: name for future, name in zip(futures, names, strict=True)}
+        self._run.report(stage, 0, len(futures))
+        finishing = as_completed(futures, loop=self._client.loop)  # type: ignore[no-untyped-call]
+        for done, future in enumerate(finishing, 1):
+            if future.status == "error":
+                error = future.exception()
+                if isinstance(error, InvalidInput | LimitExceeded):
+                    raise error
+                raise BadPartition(partitions[future.key], _failure(error)) from error
+            if future.cancelled():
+                raise CancelledError
+            self._run.report(stage, done, len(futures))
+
+
+class _Graph:
+    def __init__(self, job: _Pass[Any]) -> None:
+        self._token = uuid.uuid4().hex
+        self.job = TaskRef(f"querypick-job-{self._token}")
+        self.tasks: dict[Any, Any] = {self.job.key: DataNode(self.job.key, job)}
+
+    def add(self, name: str, function: Callable[..., object], *arguments: object) -> TaskRef:
+        key = (f"{name.replace(' ', '_')}-{self._token}", len(self.tasks))
+        self.tasks[key] = Task(key, function, *arguments)
+        return TaskRef(key)
+
+    def tree(self, leaves: Sequence[TaskRef]) -> TaskRef:
+        if len(leaves) == 1:
+            return leaves[0]
+        return self.add("merging", _merge, self.job, *map(self.tree, _even_groups(leaves)))
+
+
+def _failure(error: BaseException) -> str:
+    if isinstance(error, KilledWorker):
+        return "each worker that took it died; give workers more memory, or make partitions smaller"
+    return f"failed with {type(error).__name__}: {' '.join(str(error).split()):.500}"
+
+
+def _even_groups(tasks: Sequence[TaskRef]) -> list[Sequence[TaskRef]]:
+    count = min(FAN_IN, len(tasks))
+    edges = [len(tasks) * group // count for group in range(count + 1)]
+    return [tasks[start:stop] for start, stop in pairwise(edges)]
+
+
+def _run_task(job: _Pass[Summary], *arguments: object) -> Summary | None:
+    with single_threaded_blas():
+        return job.work(*arguments)
+
+
+def _merge(job: _Pass[Summary], *summaries: Summary | None) -> Summary | None:
+    present = [summary for summary in summaries if summary is not None]
+    with single_threaded_blas():
+        return job.merge(present) if len(present) > 1 else next(iter(present), None)
+
+
+def _tick(_: object) -> None:
+    return None
+
+
+def _count(data: Any, partition: Partition) -> list[Tally]:
+    return [partition.tally(data)]
+
+
+def _chained(lists: Iterable[list[Tally]]) -> list[Tally]:
+    return [tally for tallies in lists for tally in tallies]
+
+
+def _read(
+    work: Callable[[Iterator[Block]], Summary], data: Any, partition: Partition, start: Tally, tally: Tally
+) -> Summary:
+    def numbered() -> Iterator[Block]:
+        before = start
+        for block in partition.blocks(data):
+            yield replace(block, before=before)
+            before = before.plus(block.tally)
+        if before != start.plus(tally):
+            raise BadPartition(partition.name, "changed while it was being read")
+
+    return work(numbered())
+
+
+def _fold(
+    work: Callable[[Block], Summary | None], merge: Merge[Summary], blocks: Iterator[Block]
+) -> Summary | None:
+    total = None
+    for summary in map(work, blocks):
+        if summary is not None:
+            total = summary if total is None else merge([total, summary])
+    return total

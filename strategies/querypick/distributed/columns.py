@@ -1,0 +1,182 @@
+"""Which columns of a table are read, and how an Arrow batch becomes a block."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from querypick.distributed.blocks import (
+    BadPartition,
+    Block,
+    Label,
+    Place,
+    Tally,
+    as_floats,
+    cell_names,
+    usable_probabilities,
+)
+from querypick.distributed.labels import has_label, read_labels
+from querypick.strategies import InvalidInput
+from querypick.strategies.arrays import Floats, Indices
+
+Kind: TypeAlias = Literal["number", "list", "other"]
+
+_NAMES_SHOWN = 8
+_COUNTER_ROWS = 32  # a shorter run of rising numbers may be chance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """The part that each column plays. With `features` unset, `resolve` chooses them."""
+
+    features: Sequence[str] | None = None
+    label: str | None = None
+    ids: str | None = None
+    probabilities: str | None = None
+    ignore: Sequence[str] = ()
+    blanks: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        named = [*(self.features or ()), self.label, self.ids, self.probabilities]
+        return list(dict.fromkeys(name for name in named if name is not None))
+
+    def resolve(self, kinds: Mapping[str, Kind], table: str) -> "Columns":
+        """These columns as the table spells them."""
+        label, ids, probabilities = (
+            None if name is None else _find(name, kinds, table)
+            for name in (self.label, self.ids, self.probabilities)
+        )
+        ignore = [_find(name, kinds, table) for name in self.ignore]
+        if label is not None and label in (ids, probabilities):
+            raise InvalidInput("label", f"column {label!r:.80} cannot play two parts")
+        if self.features is None:
+            spare = {name: kind for name, kind in kinds.items() if name not in {label, ids, probabilities}}
+            features = _default_features({name: spare[name] for name in spare if name not in ignore}, table)
+        else:
+            features = [_find(name, kinds, table) for name in self.features]
+        if label in features:
+            raise InvalidInput("features", f"{label!r:.80} is the column of labels")
+        if not features and probabilities is None:
+            problem = "has no column of numbers or embeddings; text and categories must be encoded first"
+            raise BadPartition(table, problem)
+        return Columns(
+            features=list(dict.fromkeys(features)),
+            label=label,
+            ids=ids,
+            probabilities=probabilities,
+            ignore=ignore,
+            blanks=self.blanks,
+        )
+
+    def unused_warnings(self, kinds: Mapping[str, Kind]) -> list[str]:
+        """For default features: the columns that one machine would have used, or that a user may expect."""
+        used = {*self.names, *self.ignore}
+        unused = [name for name in kinds if name not in used]
+        if not unused:
+            return []
+        rule = "the embeddings" if "list" in map(kinds.get, self.features or ()) else "columns of numbers"
+        return [f"only {rule} are features, which leaves out {listed(unused)}"]
+
+    def tally(self, batch: Any, place: Place) -> Tally:
+        if self.label is None:
+            return Tally(len(batch), len(batch))
+        labeled = has_label(batch[self.label], self.label, self.blanks, place)
+        return Tally(len(batch), len(batch) - int(labeled.sum()))
+
+    def block(self, batch: Any, place: Place) -> Block:
+        every_row = np.arange(len(batch))
+        labeled, labels = np.zeros(len(batch), bool), list[Label]()
+        if self.label is not None:
+            labeled, labels = read_labels(batch[self.label], self.label, self.blanks, place)
+        parts = {name: _numbers(batch[name], name, place, every_row) for name in self.features or ()}
+        return Block(
+            place=place,
+            features=_side_by_side(list(parts.values()), len(batch)),
+            lengths={name: part.shape[1] if part.ndim == 2 else None for name, part in parts.items()},
+            labeled=labeled,
+            labels=labels,
+            ids=None if self.ids is None else _ids(batch[self.ids], self.ids, place),
+            probabilities=self._probabilities(batch, place, every_row[~labeled]),
+        )
+
+    def _probabilities(self, batch: Any, place: Place, rows: Indices) -> Floats | None:
+        if (name := self.probabilities) is None or not len(rows):
+            return None
+        values = _numbers(batch[name].take(rows), name, place, rows).reshape(len(rows), -1)
+        return usable_probabilities(values, place, rows, cell_names(name, values.shape[1]))
+
+
+def kind_of(arrow_type: Any) -> Kind:
+    types = pa.types
+    if types.is_list(arrow_type) or types.is_large_list(arrow_type) or types.is_fixed_size_list(arrow_type):
+        return "list" if kind_of(arrow_type.value_type) == "number" else "other"
+    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+    return "number" if any(holds(arrow_type) for holds in numeric) else "other"
+
+
+def counters(block: Block) -> set[str] | None:
+    """The columns of whole numbers that rise from each row to the next, as identifiers do. None if unsure."""
+    if len(block.features) < _COUNTER_ROWS or not block.lengths:
+        return None
+    head = block.features[: _COUNTER_ROWS**2]
+    rising = (head[1:] > head[:-1]).all(axis=0) & (head == np.round(head)).all(axis=0)
+    return {block.column_names[column] for column in np.flatnonzero(rising)}
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(f"{name!r:.80}" for name in names[:_NAMES_SHOWN]) + f" and {rest:,} more" * (rest > 0)
+
+
+def _find(name: str, kinds: Mapping[str, Kind], table: str) -> str:
+    alike = [own for own in kinds if own.casefold().split() == str(name).casefold().split()]
+    if name in kinds or len(alike) == 1:
+        return name if name in kinds else alike[0]
+    raise BadPartition(table, f"has no column {name!r:.80}; its columns are {listed(list(kinds))}")
+
+
+def _default_features(kinds: Mapping[str, Kind], table: str) -> list[str]:
+    lists = [name for name, kind in kinds.items() if kind == "list"]
+    if len(lists) > 1:
+        raise BadPartition(table, f"has several columns of lists ({listed(lists)}); name the embeddings")
+    return lists or [name for name, kind in kinds.items() if kind == "number"]
+
+
+def _numbers(cells: Any, name: str, place: Place, rows: Indices) -> Floats:
+    """A column as a vector, or as a matrix if its cells are lists. Gaps within a list become NaN."""
+    if cells.null_count:
+        raise place.fault(rows[pc.index(cells.is_null(), True).as_py()], name, "is empty or NaN")
+    kind = kind_of(cells.type)
+    if kind == "other":
+        problem = f"column {name!r:.80} holds {cells.type}, not numbers or lists of numbers"
+        raise BadPartition(place.partition, problem)
+    if kind == "number":
+        return _floats(cells)
+    lengths = np.asarray(pc.list_value_length(cells))
+    usual = int(np.sort(lengths)[len(lengths) // 2])
+    for at in np.flatnonzero((lengths != usual) | (lengths == 0))[:1]:
+        others = f", where others have {usual}" if usual != lengths[at] else ""
+        raise place.fault(rows[at], name, f"has {lengths[at]} numbers{others}")
+    return _floats(pc.list_flatten(cells)).reshape(len(cells), usual)
+
+
+def _floats(cells: Any) -> Floats:
+    if not pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+    return as_floats(np.asarray(cells))
+
+
+def _side_by_side(parts: Sequence[Floats], rows: int) -> Floats:
+    if len(parts) == 1:
+        return parts[0].reshape(rows, -1)
+    return np.column_stack(parts) if parts else np.empty((rows, 0), np.float32)
+
+
+def _ids(cells: Any, name: str, place: Place) -> Any:
+    if cells.null_count:
+        raise place.fault(pc.index(cells.is_null(), True).as_py(), name, "has no id")
+    return np.asarray(cells if pa.types.is_integer(cells.type) else cells.cast(pa.large_string()))

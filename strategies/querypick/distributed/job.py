@@ -1,0 +1,100 @@
+"""What holds for the whole pool, and so goes to every task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from querypick.distributed.blocks import Block, Label
+from querypick.distributed.cluster import Cluster
+from querypick.distributed.rows import Excerpt, Rows, join
+from querypick.strategies import Query, Result, Run, Strategy
+from querypick.strategies.arrays import Floats, Indices
+from querypick.strategies.classifiers import Classifier, ClassifierName
+from querypick.strategies.engine import select_from
+from querypick.strategies.scaling import Space
+
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    run: Run  # has no callbacks, since it travels
+    space: Space
+    mean: Floats
+    labeled: Floats
+    labels: Indices
+    class_count: int
+    classifier_name: ClassifierName
+    model: Classifier | None
+    exclude: Indices
+    pending: Rows
+
+    def rows(self, block: Block) -> Rows:
+        rows = Rows.of(block)
+        features = self.space.apply(rows.features, self.run)
+        return replace(rows, features=features, excluded=np.isin(rows.indices, self.exclude))
+
+    def pool(self, *parts: Rows, score_all: bool = False) -> Excerpt:
+        """A pool of these rows and the pending ones."""
+        rows = join([*parts, self.pending])
+        has_features = bool(rows.features.shape[1])
+        return Excerpt(
+            run=self.run,
+            rows=rows,
+            size=len(rows),
+            row_numbers=rows.numbers,
+            larger_mean=self.mean,
+            features=rows.features if has_features else None,
+            labeled_features=self.labeled if has_features else None,
+            labels=self.labels,
+            class_count=self.class_count,
+            scale=self.space.scale,
+            given_probabilities=rows.probabilities,
+            classifier_name=self.classifier_name,
+            model=self.model,
+            exclude=np.flatnonzero(rows.excluded),
+            pending=np.searchsorted(rows.numbers, self.pending.numbers),
+            score_all=score_all,
+        )
+
+    def select(self, strategy: Strategy, pool: Excerpt, count: int) -> Result:
+        query = Query(strategy=strategy, batch_size=count, score_pool=pool.score_all)
+        return select_from(pool, self.space.scaling, query)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A pool that has been looked over, and is ready for a strategy's passes."""
+
+    cluster: Cluster
+    job: Job
+    landmarks: Rows  # a few rows from all over the pool, marked as excluded
+    classes: list[Label]
+    warnings: list[str]
+
+    @property
+    def size(self) -> int:
+        return self.cluster.total.unlabeled
+
+    @property
+    def worker_job(self) -> Job:
+        """Dask gives each core a task, so a task takes one thread."""
+        return replace(self.job, run=Run(self.job.run.seed, threads=1))
+
+    def reduce(
+        self,
+        stage: str,
+        work: Callable[[Job, Rows], Summary],
+        merge: Callable[[Job, Sequence[Summary]], Summary],
+    ) -> Summary:
+        """Merges `work` over the unlabeled rows of all blocks."""
+        job = self.worker_job
+        on_block: Callable[[Block], Summary | None] = partial(_on_rows, work, job)
+        return self.cluster.reduce(stage, on_block, partial(merge, job))
+
+
+def _on_rows(work: Callable[[Job, Rows], Summary], job: Job, block: Block) -> Summary | None:
+    return work(job, job.rows(block)) if block.tally.unlabeled else None

@@ -1,0 +1,156 @@
+"""A folder of Parquet files as partitions. The caller reads the footers, and the workers the rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from querypick.distributed.blocks import BadPartition, Block, Partition, Place, Tally, block_rows
+from querypick.distributed.columns import Columns, Kind, kind_of
+from querypick.distributed.sources import Source
+from querypick.strategies import InvalidInput, Run
+
+SUFFIXES = (".parquet", ".parq", ".pq")
+PARTITION_BLOCKS = 8  # a larger file is shared among tasks, as far as its row groups allow
+READ_BUFFER = 1 << 20
+
+
+@dataclass(frozen=True)
+class _RowGroups(Partition):
+    name: str
+    path: Path
+    columns: Columns
+    groups: range
+    rows: int
+    step: int
+    first_row: int = 0
+
+    def known_tally(self) -> Tally | None:
+        return Tally(self.rows, self.rows) if self.columns.label is None else None
+
+    def tally(self, data: None) -> Tally:
+        batches = self._batches([str(self.columns.label)], block_rows(1))
+        return reduce(Tally.plus, (self.columns.tally(*batch) for batch in batches), Tally())
+
+    def blocks(self, data: None) -> Iterator[Block]:
+        return (self.columns.block(*batch) for batch in self._batches(self.columns.names, self.step))
+
+    def _batches(self, names: Sequence[str], step: int) -> Iterator[tuple[Any, Place]]:
+        row = self.first_row
+        with _opened(self.path, self.name) as file:
+            for batch in file.iter_batches(step, self.groups, names, use_threads=False):
+                if len(batch):
+                    yield batch, Place(self.name, row)
+                row += len(batch)
+
+
+def from_parquet(folder: Path, wanted: Columns, run: Run) -> Source:
+    files = list_files(folder)
+    partitions: list[Partition] = []
+    first: tuple[Path, Columns, dict[str, Kind]] | None = None
+    for done, path in enumerate(files, 1):
+        run.report("opening files", done, len(files))
+        with _opened(path, str(path)) as file:
+            if not file.metadata.num_rows:  # writers give an empty file any schema
+                continue
+            kinds = _kinds(file.schema_arrow, wanted, path)
+            columns = wanted.resolve(kinds, str(path))
+            first = first or (path, columns, kinds)
+            _check_alike(path, columns, kinds, *first)
+            partitions += _split(path, file.metadata, first[1], kinds)
+    if first is None:
+        raise InvalidInput("pool", f"the Parquet files in {folder} have no rows")
+    _, columns, kinds = first
+    warnings = columns.unused_warnings(kinds) * (wanted.features is None)
+    return Source(partitions, [None] * len(partitions), columns, warnings)
+
+
+def list_files(folder: Path) -> list[Path]:
+    """In natural order, so that part-2 comes before part-10. Names that start with . or _ are not data."""
+    if folder.is_file():
+        return [folder]
+    if not folder.is_dir():
+        raise InvalidInput("pool", f"there is no folder {folder}")
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
+    names = [name for name in found if not any(part.startswith((".", "_")) for part in name.parts)]
+    files = [folder / name for name in sorted(names, key=_natural) if not (folder / name).is_dir()]
+    if not files:
+        raise InvalidInput("pool", f"{folder} holds no file whose name ends in {' or '.join(SUFFIXES)}")
+    return files
+
+
+def _natural(name: Path) -> list[tuple[list[int | str], str]]:
+    return [
+        ([int(run) if at % 2 else run for at, run in enumerate(re.split(r"([0-9]+)", part))], part)
+        for part in name.parts
+    ]
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[Any]:
+    try:
+        # Read through a small buffer, so that a huge row group is never in memory at once.
+        with pq.ParquetFile(
+            path, buffer_size=READ_BUFFER, pre_buffer=False, page_checksum_verification=True
+        ) as file:
+            yield file
+    except FileNotFoundError:
+        raise BadPartition(name, f"not found; every worker must see the file as {path.absolute()}") from None
+    except (pa.ArrowException, OSError) as error:
+        raise BadPartition(name, f"cannot be read as Parquet: {' '.join(str(error).split())}") from None
+
+
+def _kinds(schema: Any, wanted: Columns, path: Path) -> dict[str, Kind]:
+    """Each column's kind. A pandas index is left out unless it is asked for."""
+    if len(set(schema.names)) < len(schema.names):
+        raise BadPartition(str(path), "has two columns of one name")
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return {
+        column.name: kind_of(column.type)
+        for column in schema
+        if column.name not in index or column.name in [*wanted.names, *wanted.ignore]
+    }
+
+
+def _check_alike(
+    path: Path,
+    columns: Columns,
+    kinds: dict[str, Kind],
+    first_path: Path,
+    first_columns: Columns,
+    first_kinds: dict[str, Kind],
+) -> None:
+    """The label's type may differ, since a column of empty cells is written with any."""
+    for name in first_columns.names:
+        if name not in kinds:
+            raise BadPartition(str(path), f"has no column {name!r:.80}, which {first_path} has")
+        if kinds[name] != first_kinds[name] and name != first_columns.label:
+            raise BadPartition(str(path), f"column {name!r:.80} has another type than in {first_path}")
+    for name in sorted(set(columns.names) - set(first_columns.names))[:1]:
+        raise BadPartition(str(path), f"has a column {name!r:.80}, which {first_path} lacks or has as text")
+
+
+def _split(path: Path, footer: Any, columns: Columns, kinds: dict[str, Kind]) -> Iterator[Partition]:
+    sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+    lists = tuple(f"{name}." for name in columns.names if kinds[name] == "list")
+    step = block_rows(len(columns.names) + _list_cells(footer.row_group(sizes.index(max(sizes))), lists))
+    start = first_row = rows = 0
+    for group, size in enumerate(sizes, 1):
+        rows += size
+        if rows >= PARTITION_BLOCKS * step or (rows and group == len(sizes)):
+            yield _RowGroups(str(path), path.absolute(), columns, range(start, group), rows, step, first_row)
+            start, first_row, rows = group, first_row + rows, 0
+
+
+def _list_cells(group: Any, prefixes: tuple[str, ...]) -> int:
+    """How many numbers the columns of lists hold in an average row."""
+    chunks = map(group.column, range(group.num_columns if prefixes else 0))
+    return int(
+        sum(each.num_values for each in chunks if each.path_in_schema.startswith(prefixes)) // group.num_rows
+    )

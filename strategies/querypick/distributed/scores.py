@@ -1,0 +1,95 @@
+"""Every unlabeled row's score, written by the workers as a folder of Parquet files."""
+
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from querypick.distributed.blocks import Block
+from querypick.distributed.job import Job, Survey
+from querypick.distributed.outcome import Scorer
+from querypick.strategies import InvalidInput
+
+_OWN_FILE = re.compile(r"scores-[0-9]{13}\.parquet")
+
+
+@contextmanager
+def drafting(folder: Path, source: Path | None, overwrite: bool) -> Iterator[Path]:
+    """A folder beside `folder` that takes its place when all is written, so a failure leaves no half."""
+    target = folder.resolve()
+    if source is not None and (
+        target.is_relative_to(source.resolve()) or source.resolve().is_relative_to(target)
+    ):
+        raise InvalidInput("scores", f"{folder} overlaps the input {source}; choose a folder beside it")
+    if not target.parent.is_dir():
+        raise InvalidInput("scores", f"there is no folder {folder.parent}")
+    _earlier_scores(folder, overwrite)
+    draft = target.with_name(f".querypick-{uuid.uuid4().hex}")
+    draft.mkdir()
+    try:
+        yield draft
+        for leftover in draft.glob(".*"):  # of tasks whose worker died
+            leftover.unlink()
+        for earlier in _earlier_scores(folder, overwrite):
+            earlier.unlink()
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_scores(survey: Survey, scorer: Scorer, folder: Path) -> None:
+    write = partial(_write, survey.worker_job, scorer, folder)
+    survey.cluster.stream("writing scores", write, lambda files: sum(files))
+
+
+def _earlier_scores(folder: Path, overwrite: bool) -> list[Path]:
+    if not folder.exists():
+        return []
+    if not folder.is_dir() or not all(_OWN_FILE.fullmatch(path.name) for path in folder.iterdir()):
+        raise InvalidInput(
+            "scores", f"{folder} holds other data, which is never replaced; choose another name"
+        )
+    files = list(folder.iterdir())
+    if files and not overwrite:
+        raise InvalidInput("scores", f"{folder} holds earlier scores; choose another name, or overwrite them")
+    return files
+
+
+def _write(job: Job, scorer: Scorer, folder: Path, blocks: Iterator[Block]) -> int:
+    """Writes one partition's file, and returns how many files that is."""
+    tables = (_score(job, scorer, block) for block in blocks if block.tally.unlabeled)
+    if (first := next(tables, None)) is None:
+        return 0
+    if not folder.is_dir():
+        raise InvalidInput("scores", f"a worker cannot see {folder.parent}; choose a folder that all share")
+    draft = folder / f".{uuid.uuid4().hex}"
+    with pq.ParquetWriter(draft, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+    draft.replace(folder / f"scores-{first['row'][0].as_py():013d}.parquet")
+    return 1
+
+
+def _score(job: Job, scorer: Scorer, block: Block) -> Any:
+    rows = job.rows(block)
+    pool = job.pool(scorer.prepare(job, rows), score_all=True)
+    result, own = job.select(scorer.strategy, pool, 1), np.searchsorted(pool.rows.numbers, rows.numbers)
+    assert result.pool_scores is not None
+    columns = {"row": rows.indices, "id": rows.ids, "score": result.pool_scores[own].astype(np.float64)}
+    if (masses := result.pool_masses) is not None:
+        classes = masses.classes[own].astype(np.float64)
+        offsets = classes.shape[1] * np.arange(len(own) + 1, dtype=np.int32)
+        columns["mass_classes"] = pa.ListArray.from_arrays(offsets, classes.ravel())
+        columns |= {"mass_empty": masses.empty[own], "mass_ignorance": masses.ignorance[own]}
+    if result.pool_outliers is not None:
+        columns["outlier"] = result.pool_outliers[own]
+    return pa.table({name: values for name, values in columns.items() if values is not None})

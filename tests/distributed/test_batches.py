@@ -1,0 +1,60 @@
+"""Batch strategies: nominees from each partition, and a sample that stands for the pool."""
+
+import numpy as np
+import pytest
+
+from querypick.distributed.api import BATCH_STRATEGIES, PER_ROW_STRATEGIES
+from querypick.strategies import STRATEGIES, InvalidInput
+from tests.distributed.helpers import fitted, on_cluster, with_copies
+from tests.strategies.helpers import pick, problem
+
+
+@pytest.mark.parametrize("strategy", BATCH_STRATEGIES)
+def test_a_pool_within_the_sample_gets_one_machines_picks(cluster, strategy):
+    fields = fitted(rows=300) | {"exclude": [1, 2], "pending": [250], "seed": 3}
+    picks = on_cluster(cluster, strategy, (100, 0, 200), **fields)
+    assert picks.indices.tolist() == pick(strategy, **fields).indices.tolist()
+    assert not picks.exact
+
+
+@pytest.mark.parametrize("strategy", BATCH_STRATEGIES)
+def test_a_shortlist_keeps_the_guarantees(cluster, strategy):
+    data = with_copies(problem(rows=400), distinct=30)
+    fields = data | {"batch_size": 35, "sample_size": 8, "exclude": range(50), "pending": [60]}
+    picks = on_cluster(cluster, strategy, 40, **fields)
+    assert len(set(picks.indices) - {*range(50), 60}) == 35
+    assert np.isfinite(picks.scores).all()
+    assert (np.diff(picks.scores) <= 0).all()
+    covered = {tuple(row) for row in [*data["labeled"], data["unlabeled"][60]]}
+    distinct = {tuple(row) for row in data["unlabeled"][50:]} - covered
+    assert {tuple(row) for row in data["unlabeled"][picks.indices[: len(distinct)]]} == distinct
+    assert on_cluster(cluster, strategy, 40, **fields).indices.tolist() == picks.indices.tolist()
+
+
+def test_nominees_bring_rows_that_no_sample_would(cluster):
+    data = fitted(rows=2000)
+    far = [17, 900, 1999]
+    data["unlabeled"][far] += 40 * np.eye(4)[:3]
+    assert sorted(on_cluster(cluster, "diversity", 100, **data, batch_size=3, sample_size=20).indices) == far
+
+
+def test_many_small_partitions_do_not_outvote_a_large_one(cluster):
+    rows = np.random.default_rng(0).normal(size=(2100, 3))
+    rows[2000:] += 30
+    picks = on_cluster(cluster, "herding", (2000, *[5] * 20), unlabeled=rows, batch_size=1, sample_size=100)
+    assert picks.indices[0] < 2000
+
+
+@pytest.mark.parametrize("strategy", ["auto", "margin", "usbf"])
+def test_a_cold_start_spreads_over_sorted_clusters(cluster, strategy):
+    rows = np.repeat(20 * np.eye(5), 200, axis=0) + np.random.default_rng(0).normal(size=(1000, 5))
+    picks = on_cluster(cluster, strategy, 200, unlabeled=rows, batch_size=5, sample_size=150)
+    expected = pick(strategy, rows, batch_size=5)
+    assert sorted(picks.indices // 200) == [0, 1, 2, 3, 4]
+    assert (picks.strategy, picks.fell_back, picks.warnings) == ("auto", True, expected.warnings)
+
+
+@pytest.mark.parametrize("strategy", sorted({*STRATEGIES} - {*BATCH_STRATEGIES, *PER_ROW_STRATEGIES, "usbf"}))
+def test_other_strategies_are_refused(cluster, strategy):
+    with pytest.raises(InvalidInput, match=f"{strategy} does not run on partitions; choose from auto, "):
+        on_cluster(cluster, strategy, 30, **problem())

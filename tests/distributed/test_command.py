@@ -1,0 +1,94 @@
+"""`querypick select DIR --scheduler ADDRESS`."""
+
+import json
+import socket
+import sys
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from querypick.cli import select_distributed
+from querypick.cli.main import main
+from tests.distributed.helpers import Folder
+
+DATA = Folder()
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    DATA.write(tmp_path / "pool")
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["querypick", "select", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    return f"pool --label label --scheduler {cluster.scheduler.address}"
+
+
+@pytest.mark.parametrize("strategy", ["margin", "usbf"])
+def test_the_folder_gives_the_picks_of_one_file(run, on_cluster, strategy):
+    pq.write_table(DATA.table, "whole.parquet")
+    options = f"--id id --embeddings vector --strategy {strategy} --format json --seed 4"
+    outputs = [run(f"{source} {options}") for source in (on_cluster, "whole.parquet --label label")]
+    spread, whole = (json.loads(out) for _, out, _ in outputs)
+    assert [(pick["row"], pick["id"]) for pick in spread["picks"]] == [
+        (pick["row"], pick["id"]) for pick in whole["picks"]
+    ]
+    assert (spread["exact"], spread["classes"]) == (True, whole["classes"])
+    assert "scoring rows: 3 of 3" in outputs[0][2]
+
+
+def test_the_default_prints_a_table_and_writes_scores(run, on_cluster, monkeypatch):
+    monkeypatch.setenv("QUERYPICK_TOKEN", "for-the-service")
+    code, out, err = run(f"{on_cluster} --id id --scores scores --quiet")
+    assert (code, err) == (0, "")
+    assert out.count("item-") == out.count("pool/part-") == 10
+    assert len(pd.read_parquet("scores")) == 216
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--ranked all.csv", "--ranked cannot go with --scheduler; --scores DIR writes"),
+        ("--server 127.0.0.1:1", "--server cannot go with --scheduler"),
+        ("--signals", "--signals cannot go with --scheduler"),
+        ("--embeddings e.npy", "--embeddings names a column of lists"),
+        ("--scheduler 8786", "--scheduler takes an address such as"),
+        ("--strategy quire", "--strategy: quire does not run on partitions"),
+        ("--scores pool/scores", "--scores: pool/scores overlaps the input"),
+        ("--id name", "pool/part-0.parquet: has no column 'name'"),
+    ],
+)
+def test_errors_are_one_line(run, on_cluster, more, message):
+    code, out, err = run(f"{on_cluster} {more} --quiet")
+    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+
+
+def test_a_folder_or_scores_need_a_scheduler(run):
+    assert "pool is a folder; name one file, or a Dask cluster" in run("pool --label label")[2]
+    assert "--scores needs --scheduler" in run("pool/part-0.parquet --label label --scores out")[2]
+
+
+def test_a_missing_extra_is_named(run, on_cluster, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'querypick[dask]'" in run(on_cluster)[2]
+
+
+def test_a_scheduler_that_does_not_answer(run, monkeypatch):
+    monkeypatch.setattr(select_distributed, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        code, _, err = run(f"pool --label label --scheduler {address}")
+    assert (code, err.count("\n")) == (1, 1)
+    assert f"no Dask scheduler answers at {address}" in err

@@ -1,0 +1,235 @@
+"""Folders, frames and arrays: what is read from them, and what is said of a bad one."""
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from querypick.distributed import BadPartition, blocks, select, survey
+from querypick.strategies import InvalidInput, LimitExceeded
+from tests.distributed.helpers import Folder, fitted, lists, on_cluster
+from tests.strategies.helpers import pick, problem
+
+DATA = Folder()
+
+
+@pytest.fixture
+def ask(cluster):
+    def run(pool, **options):
+        return select(
+            pool, client=cluster, **{"label": "label", "ids": "id", "strategy": "margin", **options}
+        )
+
+    return run
+
+
+def replaced(name, values):
+    return DATA.table.set_column(DATA.table.column_names.index(name), name, values)
+
+
+def with_vector(row, vector):
+    vectors = DATA.table["vector"].to_pylist()
+    vectors[row] = vector
+    return replaced("vector", pa.array(vectors, pa.list_(pa.float32())))
+
+
+def test_files_are_read_in_natural_order_and_empty_ones_are_fine(ask, tmp_path):
+    DATA.write(tmp_path, [0, 0, *range(20, 241, 20)])
+    pq.write_table(pa.table({"other": pa.array([], pa.int8())}), tmp_path / "part-5a.parquet")
+    for name in ("_metadata.parquet", ".part-3.parquet", "_SUCCESS"):
+        (tmp_path / name).write_text("not data")
+    picks = ask(tmp_path, strategy="usbf")
+    rows = DATA.expected_rows("usbf")
+    assert picks.indices.tolist() == rows
+    assert picks.ids == [f"item-{row}" for row in rows]
+    assert picks.places == [(str(tmp_path / f"part-{row // 20 + 1}.parquet"), row % 20) for row in rows]
+    assert (picks.classes, picks.features, picks.pool_size) == (["a", "b", "c"], ["vector"], 216)
+
+
+def test_a_large_file_is_shared_among_tasks_and_read_in_blocks(ask, tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 60)
+    totals = {}
+    DATA.write(tmp_path, [0, 240], row_group_size=35)
+    picks = ask(tmp_path, progress=lambda stage, _, total: totals.update({stage: total}))
+    assert picks.indices.tolist() == DATA.expected_rows("margin") == [place.row for place in picks.places]
+    assert totals["scoring rows"] == 4
+    with pytest.raises(BadPartition, match="row 233, column 'vector' is empty"):
+        ask(DATA.write(tmp_path, [0, 240], with_vector(233, None), row_group_size=35))
+
+
+def test_exclude_and_pending_count_the_labeled_rows_too(ask, tmp_path):
+    first = DATA.expected_rows("usbf")
+    picks = ask(DATA.write(tmp_path), strategy="usbf", exclude=[first[0], 10], pending=[first[1], 20])
+    in_pool = np.searchsorted(DATA.pool, first)
+    assert picks.indices.tolist() == DATA.expected_rows("usbf", exclude=in_pool[:1], pending=in_pool[1:2])
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "classes"),
+    [
+        (pa.array(["", " a", "b ", "c"]), {}, ["a", "b", "c"]),
+        (pa.array([None, "a", "b", "c"]).dictionary_encode(), {}, ["a", "b", "c"]),
+        (pa.array([np.nan, 1, 2, 10]), {}, [1, 2, 10]),
+        (pa.array([-1, 0, 1, 2]), {"unlabeled_as": [-1], "classes": ["0", "1", "2"]}, ["0", "1", "2"]),
+    ],
+)
+def test_forms_of_the_label_column(ask, tmp_path, cells, options, classes):
+    labels = cells.take([0 if row % 10 else 1 + row % 3 for row in range(240)])
+    picks = ask(DATA.write(tmp_path, table=replaced("label", labels)), label=" Label", **options)
+    assert (picks.indices.tolist(), picks.classes) == (DATA.expected_rows("margin"), classes)
+
+
+def test_labels_may_lie_in_a_file_of_their_own(ask, tmp_path):
+    pq.write_table(DATA.table[::10], tmp_path / "labeled.parquet")
+    unlabeled = DATA.table.take(DATA.pool).set_column(2, "label", pa.nulls(216))
+    pq.write_table(unlabeled, tmp_path / "pool.parquet")
+    assert ask(tmp_path).ids == [f"item-{row}" for row in DATA.expected_rows("margin")]
+
+
+def test_columns_of_numbers_in_a_folder_and_in_a_frame(ask, tmp_path):
+    frame = (
+        DATA.table.drop_columns("vector").to_pandas().join(pd.DataFrame(DATA.features, columns=[*"uvwxyz"]))
+    )
+    frame = frame.assign(note="text").set_axis(np.arange(240) ** 2)
+    frame[:100].to_parquet(tmp_path / "1.parquet")
+    frame[100:].iloc[:, ::-1].to_parquet(tmp_path / "2.parquet")
+    for pool in (tmp_path, dd.from_pandas(frame, npartitions=3)):
+        picks = ask(pool)
+        assert picks.indices.tolist() == DATA.expected_rows("margin")
+        assert picks.warnings == ["only columns of numbers are features, which leaves out 'note'"]
+
+
+def test_a_frame_of_embeddings_with_labels_beside_it(ask, tmp_path):
+    frame = dd.read_parquet(DATA.write(tmp_path))
+    known = DATA.table[::10].to_pandas()
+    picks = ask(
+        frame[frame["label"].isna()], label=None, labeled=known, labels=known["label"], features="vector"
+    )
+    assert picks.ids == [f"item-{row}" for row in DATA.expected_rows("margin")]
+
+
+def test_a_column_of_probabilities_needs_none_for_labeled_rows(ask, tmp_path):
+    given = problem(rows=240)["probabilities"]
+    cells = pa.array([given[row] if row % 10 else None for row in range(240)])
+    expected = DATA.expected_rows("entropy", probabilities=given[DATA.pool])
+    for table in (DATA.table, DATA.table.drop_columns("vector")):
+        folder = DATA.write(tmp_path, table=table.append_column("p", cells))
+        assert ask(folder, probabilities="p", strategy="entropy").indices.tolist() == expected
+    with pytest.raises(InvalidInput, match="auto needs features"):
+        ask(folder, probabilities="p", strategy="auto")
+
+
+def test_a_counter_among_the_features_gets_a_warning(ask, tmp_path):
+    table = pa.table({"n": range(240), "x": DATA.features[:, 0], "label": DATA.table["label"]})
+    (warning,) = ask(DATA.write(tmp_path, table=table), ids=None).warnings
+    assert "column 'n' counts up like an identifier" in warning
+
+
+def test_an_array_with_ids_and_chunks_of_unknown_size(cluster):
+    data = fitted(rows=90)
+    expected = pick("margin", **data).indices.tolist()
+    picks = on_cluster(cluster, "margin", 40, **data, ids=[f"#{row}" for row in range(90)])
+    assert picks.ids == [f"#{row}" for row in expected]
+    pool = da.from_array(data["unlabeled"], chunks=(40, 3))
+    picks = select(pool[pool[:, 0] < 99], data["labeled"], data["labels"], client=cluster, strategy="margin")
+    assert picks.ids == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (with_vector(105, [0, 0, np.nan, 0, 0, 0]), r"row 5, column 'vector'\[2\] is NaN"),
+        (with_vector(110, [0, None, 0, 0, 0, 0]), r"row 10, column 'vector'\[1\] is NaN"),
+        (with_vector(105, [np.inf, 0, 0, 0, 0, 0]), r"row 5, column 'vector'\[0\] is inf"),
+        (with_vector(100, [1, 2]), "row 0, column 'vector' has 2 numbers, where others have 6"),
+        (
+            replaced("vector", lists(DATA.features[:, :4])),
+            "has 4 numbers in column 'vector', but .*part-0.* 6",
+        ),
+        (replaced("vector", pa.array(range(240))), "column 'vector' has another type than in .*part-0"),
+        (replaced("label", pa.array([0.5] * 240)), "row 0, column 'label' is 0.5, but a label must be"),
+        (replaced("id", pa.array(["x"] * 103 + [None] * 137)), "row 3, column 'id' has no id"),
+        (DATA.table.drop_columns("label"), "has no column 'label'; its columns are 'id', 'vector'"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_row_and_column(ask, tmp_path, table, message):
+    bad = DATA.write(tmp_path) / "part-1.parquet"
+    pq.write_table(table[100:170], bad)
+    with pytest.raises(BadPartition, match=message) as caught:
+        ask(tmp_path)
+    assert caught.value.field == str(bad)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:4] + bytes(600) + data[604:]])
+def test_a_corrupt_file_is_named(ask, tmp_path, damage):
+    bad = DATA.write(tmp_path) / "part-2.parquet"
+    bad.write_bytes(damage(bad.read_bytes()))
+    with pytest.raises(BadPartition, match=r"part-2\.parquet: cannot be read as Parquet"):
+        ask(tmp_path)
+
+
+def test_a_file_that_changes_between_passes_is_named(ask, tmp_path):
+    def label_everything(stage, done, _):
+        if (stage, done) == ("counting rows", 3):
+            pq.write_table(replaced("label", pa.array(["a"] * 240))[170:], tmp_path / "part-2.parquet")
+
+    with pytest.raises(BadPartition, match=r"part-2\.parquet: changed while it was being read"):
+        ask(DATA.write(tmp_path), progress=label_everything)
+
+
+def test_a_bad_chunk_is_named(cluster):
+    data = problem(rows=400)
+    data["probabilities"][207] *= 3
+    with pytest.raises(BadPartition, match="partition 10: probabilities: row 7"):
+        on_cluster(cluster, "margin", 20, **data)
+    data = fitted(rows=60)
+    data["unlabeled"][45, 3] = np.nan
+    with pytest.raises(BadPartition, match="partition 2: row 5, column 3 is NaN"):
+        on_cluster(cluster, "margin", 20, **data)
+    failing = da.from_delayed(dask.delayed(np.load)("missing.npy"), (5, 4), float)
+    with pytest.raises(BadPartition, match=r"partition 1: failed with FileNotFoundError: .*missing\.npy"):
+        select(da.concatenate([da.ones((5, 4)), failing]), client=cluster)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"batch_size": 0}, "batch_size: must be at least 1"),
+        ({"exclude": [60]}, "exclude: row 60 is not in the pool"),
+        ({"labels": [0, 1]}, "labels: there are 2 labels, but `labeled` has 12 rows"),
+        ({"labels": [0, 1, None] * 4}, "labels: row 2 is empty"),
+        ({"labeled": np.ones((12, 3))}, "labeled: row 0 has 3 numbers in features, but partition 0 has 4"),
+        ({"labeled": np.full((12, 4), np.nan)}, "labeled: row 0, column 0 is NaN"),
+        ({"classes": [0, 1, 5]}, "classes: lacks the label 2"),
+        ({"classes": [0, 1, 2, 3]}, "probabilities: has 3 columns for 4 classes"),
+        ({"ids": range(5)}, "ids: has 5 rows, but the pool has 60"),
+        ({"label": "label"}, "pool: an array has no named columns"),
+        ({"unlabeled": np.ones((0, 4)), "probabilities": None}, "pool: has no rows"),
+    ],
+)
+def test_bad_arguments_name_their_field(cluster, change, message):
+    with pytest.raises(InvalidInput, match=message):
+        on_cluster(cluster, "margin", 30, **problem() | change)
+
+
+def test_pools_that_cannot_be_used(ask, tmp_path, monkeypatch):
+    with pytest.raises(InvalidInput, match="holds no file whose name ends in"):
+        ask(tmp_path)
+    with pytest.raises(
+        InvalidInput, match="must be a Dask array, a Dask data frame or a folder, not ndarray"
+    ):
+        ask(np.ones((3, 3)))
+    with pytest.raises(InvalidInput, match="every row has a label"):
+        ask(DATA.write(tmp_path), label="id", ids=None)
+    monkeypatch.setattr(survey, "MAX_COVERED_ROWS", 20)
+    with pytest.raises(LimitExceeded, match="24 rows are labeled or pending, and the limit is 20"):
+        ask(tmp_path)
+
+
+def test_no_cluster_is_started_for_a_caller_without_one():
+    with pytest.raises(InvalidInput, match="client: there is none"):
+        select(da.ones((4, 2)))
