@@ -86,10 +86,9 @@ def previews(inputs: Inputs, rows: Rows, columns: Sequence[Column]) -> list[str]
     cells = zip(*(as_text(dataset.table.cells[name].iloc[rows]) for name in shown), strict=True)
     if texts or len(shown) == 1:
         return [_shorten(" | ".join(filter(None, row))) for row in cells]
-    return [
-        _shorten(", ".join(f"{name}={cell}" for name, cell in zip(shown, row, strict=True) if cell))
-        for row in cells
-    ]
+    more = ", ..." * (len(names) > len(shown))
+    fields = ([f"{name}={cell}" for name, cell in zip(shown, row, strict=True) if cell] for row in cells)
+    return [_shorten(", ".join(row) + more) for row in fields]
 
 
 def _shorten(text: str) -> str:

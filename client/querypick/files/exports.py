@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from querypick.files.cells import as_text, is_stored_number
 from querypick.files.dataset import OWN_PREFIX, Dataset
 from querypick.files.keys import KEY_COLUMN, RowKeys, readable_columns
+from querypick.files.numerals import is_plain_numbers
 from querypick.files.outputs import replacing
 from querypick.files.rounds import RANK_COLUMN
 from querypick.files.table import Rows
 from querypick.files.workbook import LabelChoices
 from querypick.files.writers import DELIMITED, write_frame
-
-_PLAIN_NUMBER = r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)?"
 
 
 def write_sheet(path: Path, dataset: Dataset, rows: Rows, classes: Sequence[str]) -> None:
@@ -64,16 +63,11 @@ def _cells_for(path: Path, dataset: Dataset, cells: pd.DataFrame) -> pd.DataFram
     for name, column in cells.items():
         whole = as_text(dataset.table.cells[name])
         column = column.mask(column == "")
-        if name != dataset.id_column and _is_plain_numbers(whole, dataset.table.delimiter):
+        if name != dataset.id_column and is_plain_numbers(whole, dataset.table.delimiter):
             numbers = whole[cells.index].mask(lambda text: text == "")
             column = numbers.astype("Float64" if whole.str.contains(".", regex=False).any() else "Int64")
         typed[name] = column
     return pd.DataFrame(typed, index=cells.index)
-
-
-def _is_plain_numbers(text: pd.Series, delimiter: str) -> bool:
-    may_group_thousands = delimiter != "," and text.str.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").any()
-    return bool(text.str.fullmatch(_PLAIN_NUMBER).all()) and not may_group_thousands
 
 
 def _stored_labels(dataset: Dataset, frame: pd.DataFrame, labels: Sequence[str | None]) -> dict[str, object]:

@@ -23,6 +23,7 @@ def _numeral(decimal: str, thousands: str) -> str:
 
 _WITH_POINT = _numeral(r"\.", "[, ']")
 _WITH_COMMA = _numeral(",", "[. ']")
+_PLAIN_OR_EMPTY = r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)?"
 _DIGITS_AND_MARKS = r"[-+]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?"
 # Leading zeros, and more digits than a float holds, mark a code.
 _CODE = r"0[0-9]+|[0-9]{16,}"
@@ -61,8 +62,7 @@ class _Numerals:
         text = self.text.mask(written, respelled.str.replace(",", "."))
         if not (written | self.stored | (text == "")).all() or text.str.fullmatch(_CODE).any():
             return text
-        numbers = text.mask(text == "", "nan").to_numpy(object).astype(np.float64)
-        return pd.Series(numbers, index=text.index)
+        return _floats(text)
 
 
 def read_columns(
@@ -70,17 +70,36 @@ def read_columns(
 ) -> pd.DataFrame:
     """`cells` as columns of floats or of text, with missing values. `verbatim` columns stay text."""
     columns, numerals = {}, []
+    proven: set[DecimalMark] = set()
     for name, column in cells.items():
         if name not in verbatim and _fits_floats(column):
             columns[name] = column.to_numpy(np.float64, na_value=np.nan)
             continue
-        columns[name] = _fold_booleans(as_text(column))
-        if name not in verbatim and (found := _find_numerals(name, column, columns[name])):
+        text = as_text(column)
+        # Most files hold nothing else, and this spares them the search for marks.
+        if name not in verbatim and decimal != "comma" and is_plain_numbers(text, table.delimiter):
+            columns[name] = _floats(text)
+            if text.str.contains(".", regex=False).any():
+                proven.add("point")
+            continue
+        columns[name] = _fold_booleans(text)
+        if name not in verbatim and (found := _find_numerals(name, column, text)):
             numerals.append(found)
-    proven = {mark for column in numerals for mark in column.proof()}
+            proven.update(found.proof())
     for column in numerals:
         columns[column.name] = column.read(decimal or _settle(table, column, proven))
     return pd.DataFrame({name: _with_missing(column) for name, column in columns.items()}, index=cells.index)
+
+
+def is_plain_numbers(text: pd.Series, delimiter: str | None) -> bool:
+    """Whether every filled cell is a number as programs write it, with no doubt about its point."""
+    if not text.str.fullmatch(_PLAIN_OR_EMPTY).all():
+        return False
+    return delimiter == "," or not text.str.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").any()
+
+
+def _floats(text: pd.Series) -> pd.Series:
+    return pd.Series([float(cell or "nan") for cell in text.tolist()], index=text.index, dtype=np.float64)
 
 
 def _fits_floats(column: pd.Series) -> bool:
