@@ -56,7 +56,7 @@ def wait_for(condition, what, seconds=300):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.2)
+        time.sleep(1)
     return value
 
 

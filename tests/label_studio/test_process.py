@@ -19,7 +19,7 @@ def test_tasks_come_in_our_order_across_rounds_and_a_kill(new_project, studio, a
     project = new_project(make_items(90), sampling="Uniform sampling")
     project.predict("theirs", dict.fromkeys(project.items, "food"))
     where = ["--url", studio.url, "--project", str(project.id)]
-    watch = [QUERYPICK, "label-studio", "sync", *where, "--server", address, "--watch", "--interval", "0.3"]
+    watch = [QUERYPICK, "label-studio", "sync", *where, "--server", address, "--watch", "--interval", "1"]
     watch += ["--queue-size", "12", "--rerank-every", "4"]
     personal, legacy = (
         {"LABEL_STUDIO_API_KEY": key} for key in (studio.personal_token, studio.legacy_token(0))

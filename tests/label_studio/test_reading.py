@@ -183,6 +183,7 @@ def test_no_error_repeats_the_reply(status, kind, words):
         ("http://127.0.0.1:secret", "key"),
         ("http://127.0.0.1", "secret\nkey"),
         ("http://127.0.0.1", "secret é"),
+        ("http://127.0.0.1", "secret.unsigned"),
     ],
 )
 def test_a_bad_url_or_token_is_refused_without_being_shown(url, key):

@@ -228,3 +228,11 @@ def test_a_wrong_token_is_named_as_the_cause_but_not_shown(project, token):
     with pytest.raises(AccessDenied, match="refused the token") as caught:
         project.connector(token).sync()
     assert token not in str(caught.value)
+
+
+def test_no_task_is_missed_when_one_on_an_earlier_page_is_deleted(project, monkeypatch):
+    monkeypatch.setattr("querypick.label_studio.api._PAGE_SIZE", 7)
+    tasks = project.api().tasks()
+    first = next(tasks).id
+    project.delete(first)
+    assert [first, *(task.id for task in tasks)] == list(project.items)

@@ -29,6 +29,10 @@ class Session:
         self._key = api_key.strip()
         if not re.fullmatch(r"[!-~]+", self._key):
             raise AccessDenied("the Label Studio token is empty or holds characters that no token has")
+        if self._key.count(".") == 1:
+            raise AccessDenied(
+                "the Label Studio token is cut short: it is shown in full only when it is created"
+            )
         self._personal = self._key.count(".") == 2  # a JSON Web Token
         self._authorization = "" if self._personal else f"Token {self._key}"
         self._http = httpx.Client(base_url=_base_url(url), timeout=_TIMEOUT, transport=transport)
