@@ -59,7 +59,7 @@ class Reply:
             warnings=result.warnings,
             scaling=_SCALINGS[result.scaling],
             scale=result.scale,
-            classifier=_CLASSIFIERS[result.classifier] if result.classifier else None,
+            classifier=_CLASSIFIERS[result.classifier] if result.classifier else pb.CLASSIFIER_UNSPECIFIED,
             distance_before=result.distance_before,
             distance_after=result.distance_after,
             signals=None
