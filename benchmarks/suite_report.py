@@ -41,7 +41,7 @@ def label_share(store: CurveStore, name: str, strategy: str) -> float | None:
 
 
 def label_cell(store: CurveStore, sets: Sequence[str], strategy: str) -> str:
-    if paired(store, sets, strategy, "random") is None:
+    if any(len(store.curves(name, strategy)) < 2 for name in sets):
         return ""
     shares = [label_share(store, name, strategy) for name in sets]
     never = f" ({shares.count(None)} never)" if None in shares else ""

@@ -90,7 +90,7 @@ def make_selectors(learner: str) -> dict[str, Selector]:
         "Random": pick_at_random,
         "MaxEntropy": unscaled("entropy"),
         "MaxAM": unscaled("usbf"),
-        "MMC": unscaled("max_model_change"),
+        "MMC": unscaled("max_model_change:form=" + ("margin" if learner == "svm" else "gradient")),
         "VR": unscaled("variance_reduction"),
         "Diversity": unscaled("diversity"),
     }
