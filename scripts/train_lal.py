@@ -1,4 +1,4 @@
-"""Trains the `lal` strategy's regressor on seeded synthetic tasks, in about two minutes on one core.
+"""Trains the `lal` strategy's regressor on seeded synthetic tasks, in about three minutes on one core.
 
     python scripts/train_lal.py
 

@@ -573,10 +573,10 @@ class VarianceReduction(google.protobuf.message.Message):
     SHORTLIST_FIELD_NUMBER: builtins.int
     ridge: builtins.float
     """Added to both information matrices, with features in units of the scale. From 1e-4 to 1e6.
-    Default: the logistic classifier's penalty, 1 / min(columns, 30).
+    A large one favours outliers. Default: 0.003.
     """
     shortlist: builtins.int
-    """Rows with the best first scores, from which the batch is built. From 16 to 8192. Default: 4096."""
+    """Most candidates for a batch; a seeded sample beyond. From 16 to 8192. Default: 4096."""
     def __init__(
         self,
         *,
@@ -724,7 +724,7 @@ class GraphDensity(google.protobuf.message.Message):
     WIDTH_FIELD_NUMBER: builtins.int
     SHORTLIST_FIELD_NUMBER: builtins.int
     neighbours: builtins.int
-    """Nearest neighbours to which each row is joined. From 1 to 100. Default: 10."""
+    """Nearest neighbours to which each row is joined. From 1 to 50. Default: 10."""
     width: builtins.float
     """RBF kernel width, as a multiple of the scale. From 0.001 to 1000. Default: 1."""
     shortlist: builtins.int
@@ -834,7 +834,7 @@ class Spal(google.protobuf.message.Message):
     ridge: builtins.float
     """Penalty of the least-squares model. From 0.001 to 1e6. Default: 0.1."""
     beta: builtins.float
-    """Weight of the discrepancy. From 0 to 1e6. Default: 0.1."""
+    """Weight of the discrepancy. From 0 to 1e6. Default: 1."""
     solver: global___DiscrepancySolver.ValueType
     """How the batch is found."""
     shortlist: builtins.int

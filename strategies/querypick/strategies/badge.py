@@ -54,7 +54,7 @@ class _Seeding:
         self._offsets = Offsets.of(pool)
         self._norms = pool.measure(lambda block: squared_norms(_residuals(block)))
         self._norms *= self._offsets.squared_norms(pool.run)
-        self.squared = self._norms.astype(np.float64)
+        self.squared: Floats = self._norms.astype(np.float64)
         self._unseen: list[int] = pool.pending.tolist()
         self._picks: dict[int, float] = {}
 

@@ -22,11 +22,14 @@ LABELINGS = 256
 JOINT_PART = 32  # by then a small ensemble has little left to tell
 TIE_BREAK = 1e-9
 ROUNDING = 1e-14
+LEAST_PROBABILITY = 1e-100
 
 
 def information(members: Floats) -> Floats:
     """The entropy of the members' mean less their mean entropy, which is also their mean KL to that mean."""
-    gaps = entropy(members.mean(axis=1, dtype=np.float64)) - entropy(members).mean(axis=1)
+    members = np.maximum(members, LEAST_PROBABILITY, dtype=np.float64)
+    ratios = members / np.einsum("imk->ik", members)[:, None] * members.shape[1]
+    gaps = np.einsum("imk,imk->i", members, np.log(ratios, out=ratios)) / members.shape[1]
     return np.where(gaps > ROUNDING, gaps, 0)
 
 
@@ -132,7 +135,7 @@ class _Joint:
         self._members = members
         self._width = max(LABELINGS, members.count) * pool.class_count
         self._rows = np.union1d(rows, pending)
-        fits = len(self._rows) * members.count * pool.class_count <= 2 * BLOCK_CELLS
+        fits = len(self._rows) * members.count * pool.class_count <= BLOCK_CELLS
         self._kept = members[self._rows] if fits else None
         self._rng = pool.run.rng("labelings")
         self._chances: Floats = np.ones(1)
@@ -149,17 +152,17 @@ class _Joint:
         return map_rows(gain, len(rows), self._width, self._run)
 
     def commit(self, row: int) -> None:
-        joint = self._beliefs[:, None, :] * self._block(np.array([row]))[0].T  # labelings x classes x members
-        joint = joint.reshape(-1, self._members.count)
-        likelihoods = joint.sum(axis=1)
-        chances = np.repeat(self._chances, len(joint) // len(self._chances)) * likelihoods
+        members = self._block(np.array([row]))[0]
+        likelihoods = self._beliefs @ members  # labelings x classes
+        chances = (self._chances[:, None] * likelihoods).ravel()
         if np.count_nonzero(chances) > LABELINGS:  # systematic resampling
             marks = (np.arange(1, LABELINGS + 1) - self._rng.random()) / LABELINGS
             cumulative = np.cumsum(chances)
             drawn = np.searchsorted(cumulative / cumulative[-1], marks)
             chances = np.bincount(drawn, minlength=len(chances)) / LABELINGS
-        kept = chances > 0
-        self._chances, self._beliefs = chances[kept], joint[kept] / likelihoods[kept, None]
+        labelings, labels = np.nonzero(chances.reshape(likelihoods.shape))
+        self._chances = chances[chances > 0]
+        self._beliefs = self._beliefs[labelings] * members.T[labels] / likelihoods[labelings, labels, None]
 
     def _block(self, rows: Indices) -> Floats:
         return self._members[rows] if self._kept is None else self._kept[np.searchsorted(self._rows, rows)]

@@ -101,7 +101,6 @@ class Spal(Bmdr):
     name = "spal"
     summary = "Like bmdr, but trusts the model's uncertainty more as labels accumulate"
 
-    beta: float = Field(0.1, ge=0, le=1e6, description="Weight of the discrepancy")
     pace: float | None = Field(
         None, ge=1e-6, le=1e6, description="The loss at which easiness ends; unset: 0.5 + 0.01 for each label"
     )

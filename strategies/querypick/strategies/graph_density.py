@@ -29,7 +29,7 @@ class GraphDensity(Strategy):
     summary = "Rows in dense regions that have no labeled neighbour"
     needs_model = False
 
-    neighbours: int = Field(10, ge=1, le=100, description="Nearest neighbours to which each row is joined")
+    neighbours: int = Field(10, ge=1, le=50, description="Nearest neighbours to which each row is joined")
     width: float = Field(1.0, ge=1e-3, le=1e3, description="RBF kernel width, as a multiple of the scale")
     shortlist: int = Field(
         10_000, ge=16, le=20_000, description="Most unlabeled rows in the graph, and most labeled ones"

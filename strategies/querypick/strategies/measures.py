@@ -1,7 +1,6 @@
 """Measures of a row of class probabilities."""
 
 import numpy as np
-from scipy.special import entr
 
 from querypick.strategies.arrays import Floats, Indices
 
@@ -14,7 +13,8 @@ def lead(values: Floats) -> Floats:
 
 def entropy(probabilities: Floats) -> Floats:
     """In nats, along the last axis."""
-    return np.asarray(entr(probabilities, dtype=np.float64).sum(axis=-1))
+    logs = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny, dtype=np.float64))
+    return np.asarray(0.0 - np.einsum("...k,...k->...", probabilities, logs))  # never -0.0
 
 
 def label_variance(probabilities: Floats) -> Floats:

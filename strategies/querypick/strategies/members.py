@@ -31,14 +31,14 @@ class Members:
         """Rows x members x classes."""
         pool = self._pool
         if pool.member_probabilities is not None:
-            return pool.member_probabilities[rows]
+            return _normalised(pool.member_probabilities[rows].astype(np.float64))
         block = pool.features[rows]
         members = np.stack([member.probabilities(block) for member in self._bag], axis=1)
-        if pool.given_probabilities is not None:
-            members += SMOOTHING
-            members *= (pool.given_probabilities[rows] / members.mean(axis=1))[:, None]
-            members /= members.sum(axis=2, keepdims=True)
-        return members
+        if pool.given_probabilities is None:
+            return members
+        members += SMOOTHING
+        members *= (pool.given_probabilities[rows] / members.mean(axis=1))[:, None]
+        return _normalised(members)
 
     def measure(self, measure: Callable[[Floats], Floats]) -> Floats:
         """Applies a function of the members' probabilities to every row."""
@@ -54,6 +54,11 @@ class Members:
         if np.allclose(members[:COMPARED_ROWS].mean(axis=1), given[:COMPARED_ROWS], atol=0.02):
             return ()
         return ("member_probabilities were used, and not `probabilities`, which differ from their mean",)
+
+
+def _normalised(members: Floats) -> Floats:
+    members /= np.einsum("imk->im", members)[:, :, None]
+    return members
 
 
 def bootstrap(labels: Indices, rng: np.random.Generator) -> Indices:

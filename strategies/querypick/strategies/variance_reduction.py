@@ -6,7 +6,6 @@ from scipy import sparse
 
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Selection, Strategy
-from querypick.strategies.classifiers import inverse_penalty
 from querypick.strategies.measures import label_variance
 from querypick.strategies.numerics.blocks import map_rows, row_width, spans, squared_norms
 from querypick.strategies.numerics.greedy import Picks, greedy
@@ -28,43 +27,33 @@ class VarianceReduction(Strategy):
 
     The paper picks one row for two classes. Here pending and picked rows join S, w is half the variance of
     a one-hot label, and x is measured from the mean of all rows, in units of the scale.
-    Cost: pool x columns^2, or pool x 2,048 sampled rows if the features are sparse or wider than 1,024.
+    Cost: pool x columns^2. If the features are sparse or wider than 1,024, I_U comes from 2,048 rows.
     """
 
     name = "variance_reduction"
     summary = "Rows that most lower a logistic model's variance over the pool"
 
-    ridge: float | None = Field(
-        None,
-        ge=1e-4,
-        le=1e6,
-        description="Added to both information matrices; unset: the logistic classifier's penalty",
+    ridge: float = Field(
+        0.003, ge=1e-4, le=1e6, description="Added to both information matrices; a large one favours outliers"
     )
-    shortlist: int = Field(
-        4096, ge=16, le=8192, description="Rows with the best first scores, from which the batch is built"
-    )
+    shortlist: int = Field(4096, ge=16, le=8192, description="Most candidates; a seeded sample beyond")
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
-        ridge = self.ridge or 1 / inverse_penalty(pool.features.shape[1])
-        information = _Information(pool, ridge)
+        information = _Information(pool, self.ridge)
         pending = pool.sample(pool.pending, PART, "pending")
 
         def choose(rows: Indices, count: int) -> Picks:
             return greedy(pool, rows, _Design(information, rows, pending, count), count)
 
-        pool_scores = information.single_scores()
-        shortlist = Shortlist(pool, batch_size, self.shortlist, scores=pool_scores)
-        if pool.score_all and len(pending):
-            blocks = np.array_split(np.arange(pool.size), -(-pool.size // REFERENCES))
-            pool_scores = np.concatenate(
-                [_Design(information, rows, pending, 0).evaluate(rows) for rows in blocks]
-            )
-        saw_every_row = shortlist.exact or (batch_size == 1 and not len(pending))
+        # A batch gets a seeded shortlist: the best single rows all point one way, and make a poor one.
+        single = information.single_scores() if batch_size == 1 and not len(pending) else None
+        shortlist = Shortlist(pool, batch_size, self.shortlist, scores=single)
+        pool_scores = _pool_scores(information, pending) if pool.score_all and single is None else single
+        saw_every_row = shortlist.exact or single is not None
         return Selection(
             *shortlist.pick(choose),
             pool_scores=pool_scores,
             exact=saw_every_row and information.exact and len(pending) == len(pool.pending),
-            resolved={"ridge": ridge},
         )
 
 
@@ -89,7 +78,7 @@ class _Information:
 
     def roots(self, offsets: Offsets) -> Floats:
         def project(span: slice) -> Floats:
-            return offsets[span].inner(self._basis) * self._scales
+            return np.asarray(offsets[span].inner(self._basis) * self._scales)
 
         return map_rows(project, offsets.matrix.shape[0], len(self._scales), self.run)
 
@@ -111,7 +100,7 @@ class _Information:
         total, blocks = np.zeros((columns, columns)), spans(rows, row_width(self.offsets.matrix))
         for group in spans(len(blocks), 1, 16):
             total = sum(self.run.map(block_sum, blocks[group]), total)
-        return total / rows
+        return np.asarray(total / rows)
 
 
 class _Design:
@@ -152,3 +141,11 @@ class _Design:
             np.sqrt(gain) * along_pool - gain * along_pool[at] * factor / 2
         )
         self._along_pool -= 2 * factor * partner
+
+
+def _pool_scores(information: _Information, pending: Indices) -> Floats:
+    if not len(pending):
+        return information.single_scores()
+    every_row = np.arange(len(information.weights))
+    blocks = (every_row[span] for span in spans(len(every_row), 1, REFERENCES))
+    return np.concatenate([_Design(information, rows, pending, 0).evaluate(rows) for rows in blocks])
