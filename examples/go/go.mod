@@ -1,0 +1,3 @@
+module querypick
+
+go 1.19
