@@ -205,13 +205,25 @@ global___Strategy = Strategy
 
 @typing.final
 class Auto(google.protobuf.message.Message):
-    """Covers what the model is unsure of, and what no label has reached. It has nothing to tune."""
+    """Covers what the model is unsure of, and what no label has reached. It needs no tuning.
+    A score is the share of the pool's weight that the row newly covers, from 0 to 1.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    SHORTLIST_FIELD_NUMBER: builtins.int
+    shortlist: builtins.int
+    """A pool of more rows than this is cut down to as many, by the seed, and the reply is then not exact.
+    Time grows with its square. From 64 to 32768. Default: 4096.
+    """
     def __init__(
         self,
+        *,
+        shortlist: builtins.int | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shortlist", b"_shortlist", "shortlist", b"shortlist"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shortlist", b"_shortlist", "shortlist", b"shortlist"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shortlist", b"_shortlist"]) -> typing.Literal["shortlist"] | None: ...
 
 global___Auto = Auto
 

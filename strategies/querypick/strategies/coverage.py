@@ -1,5 +1,6 @@
-"""Greedy kernel coverage: MaxHerding and Uncertainty Herding (Bae et al.)."""
+"""Greedy kernel coverage: MaxHerding and Uncertainty Herding (Bae et al.), and the picking half of `auto`."""
 
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,53 +9,112 @@ from pydantic import Field
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Selection, Strategy
 from querypick.strategies.numerics.blocks import rbf, reduce_distances, squared_distances
-from querypick.strategies.numerics.greedy import lazy_greedy
+from querypick.strategies.numerics.copies import among
+from querypick.strategies.numerics.greedy import Picks, lazy_greedy, top
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 
-EXACT_ROWS = 10_000
+HERDING_ROWS = 10_000
+ROWS_PER_PICK = 4  # a shortlist yields at most a quarter of its rows; a larger batch takes further shortlists
+SPARSE_SHARE = 1 / 16  # below this share of a tile, gathering the cells that count beats sweeping them all
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The pool rows to cover, what each is worth, and its distance to the nearest covered row."""
+
+    rows: Indices
+    weights: Floats
+    distances: Floats
+    width: float
+
+    def __getitem__(self, which: slice) -> "Demand":
+        return Demand(self.rows[which], self.weights[which], self.distances[which], self.width)
 
 
 class Cover:
-    """The weighted mean over reference rows of their kernel to the nearest covered or picked row."""
+    """What a row would add to the demand's weighted mean kernel to the nearest covered or picked row."""
 
-    def __init__(self, pool: Pool, references: Indices, weights: Floats, width: float) -> None:
+    def __init__(self, pool: Pool, demand: Demand) -> None:
         self._pool = pool
-        self._references = pool.points[references].gathered()
-        self._weights = (weights / len(references)).astype(np.float32)
-        self._width = width
-        distances = nearest(self._references, pool.covered, pool.run)
-        self._cover = rbf(distances**2, width).astype(np.float32)
+        self._targets = pool.points[demand.rows].gathered()
+        self._weights = (demand.weights / len(demand.rows)).astype(np.float32)
+        self._width = demand.width
+        self._squared = np.square(demand.distances).astype(np.float32)
+        self._kernel = rbf(self._squared.copy(), self._width)
 
-    def evaluate(self, rows: Indices) -> Floats:
-        def gain(_: slice, tile: Floats) -> Floats:
-            tile = rbf(tile, self._width)
-            tile -= self._cover
-            return np.maximum(tile, 0, out=tile) @ self._weights
-
-        return np.concatenate(
-            reduce_distances(self._pool.points[rows], self._references, gain, self._pool.run)
-        )
+    def evaluate(self, rows: Indices, stage: str | None = None) -> Floats:
+        points = self._pool.points[rows]
+        return np.concatenate(reduce_distances(points, self._targets, self._gains, self._pool.run, stage))
 
     def commit(self, row: int) -> None:
-        squared = squared_distances(self._pool.points[row : row + 1], self._references)[0]
-        np.maximum(self._cover, rbf(squared, self._width), out=self._cover)
+        squared = squared_distances(self._pool.points[row : row + 1], self._targets)[0]
+        np.minimum(self._squared, squared, out=self._squared)
+        self._kernel = rbf(self._squared.copy(), self._width)
+
+    def _gains(self, _: slice, tile: Floats) -> Floats:
+        # With l rows covered, a newcomer is the nearest to only about one target in l.
+        closer = tile < self._squared
+        if np.count_nonzero(closer) > SPARSE_SHARE * closer.size:
+            tile = rbf(tile, self._width)
+            tile -= self._kernel
+            return np.asarray(np.maximum(tile, 0, out=tile) @ self._weights, np.float64)
+        cells = np.flatnonzero(closer)
+        rows, targets = np.divmod(cells, tile.shape[1])
+        rise = np.maximum(rbf(tile.take(cells), self._width) - self._kernel[targets], 0)
+        return np.bincount(rows, rise * self._weights[targets], len(tile)).astype(np.float64)
 
 
-def cover_greedily(pool: Pool, count: int, weights: Floats, width: float) -> Selection:
-    references = pool.sample(np.arange(pool.size), EXACT_ROWS, "references")
-    rows = pool.sample(pool.candidates, max(EXACT_ROWS, count), "shortlist")
-    cover = Cover(pool, references, weights[references], width)
-    pool_scores = cover.evaluate(np.arange(pool.size)) if pool.score_all else None
-    picks = lazy_greedy(pool, rows, cover.evaluate(rows), cover, count)
-    return Selection(*picks, pool_scores=pool_scores, exact=pool.size <= EXACT_ROWS)
+def shortlists_needed(pool: Pool, count: int, size: int) -> int:
+    return 1 if pool.size <= size else -(-count * ROWS_PER_PICK // size)
+
+
+def representatives(pool: Pool) -> Indices:
+    """The rows that stand for the pool: all, unless it was put together from a larger one's partitions."""
+    return pool.sample(np.arange(pool.size), pool.size, "references")
+
+
+def cover_greedily(pool: Pool, demand: Demand, count: int, size: int, urgency: Floats) -> Selection:
+    """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the demand.
+
+    A shortlist holds its share's own rows, and then the rest of the pool by `urgency`, from 0 to 1.
+    """
+    parts = shortlists_needed(pool, count, size)
+    shares = [demand[part % len(demand.rows) :: parts] for part in range(parts)]
+    pool_scores = None
+    if pool.score_all:
+        pool_scores = Cover(pool, shares[0]).evaluate(np.arange(pool.size), "scoring the pool")
+    picks = Picks(np.empty(0, np.intp), np.empty(0))
+    for part, share in enumerate(shares):
+        to_picks = nearest(pool.points[share.rows], pool.points[picks.indices], pool.run)
+        cover = Cover(pool, replace(share, distances=np.minimum(share.distances, to_picks)))
+        rows = _shortlist(pool, share, picks.indices, size + size // ROWS_PER_PICK, urgency)
+        more = lazy_greedy(pool, rows, cover.evaluate(rows), cover, len(range(part, count, parts)))
+        picks = Picks(np.append(picks.indices, more.indices), np.append(picks.scores, more.scores))
+    return Selection(*picks, pool_scores=pool_scores, exact=pool.size <= size)
+
+
+def _shortlist(pool: Pool, share: Demand, picked: Indices, size: int, urgency: Floats) -> Indices:
+    rows = np.setdiff1d(pool.candidates, picked, assume_unique=True)
+    if len(rows) <= size:
+        return rows
+    # By fingerprint, since the share may hold another copy of a row than the one that can be picked.
+    own = among(pool.fingerprints[rows], pool.fingerprints[share.rows])
+    return top(pool, rows, 2 * own + urgency[rows], size).indices
+
+
+def chances(pool: Pool, purpose: str) -> Floats:
+    """A seeded draw from (0, 1] for every row."""
+    return np.asarray((pool.tickets(np.arange(pool.size), purpose) + 1.0) / 2.0**64)
 
 
 class Herding(Strategy):
     """Maximises the mean over rows x of weight(x) max_z k(x, z), z being the labeled and picked rows.
 
-    The score is what a pick adds to that mean. Cost: the square of the pool, or of a seeded shortlist.
+    The score is what a pick adds to that mean. The papers also tune the kernel's width and the model's
+    temperature as labels arrive; here both stay as given.
+    Cost: the square of the pool. Above 10,000 rows, a seeded sample of that many stands for the pool.
     """
 
     name = "herding"
@@ -70,5 +130,10 @@ class Herding(Strategy):
         return self.weight == "uniform" or pool.has_model
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
-        weights = np.ones(pool.size) if self.weight == "uniform" else 1 - pool.margins
-        return cover_greedily(pool, batch_size, weights, self.width)
+        size = HERDING_ROWS * shortlists_needed(pool, batch_size, HERDING_ROWS)
+        rows = pool.sample(np.arange(pool.size), size, "references")
+        uniform = self.weight == "uniform"
+        weights = np.ones(len(rows)) if uniform else 1 - pool.margins[rows]
+        demand = Demand(rows, weights, nearest(pool.points[rows], pool.covered, run), self.width)
+        selection = cover_greedily(pool, demand, batch_size, HERDING_ROWS, chances(pool, "shortlist"))
+        return replace(selection, warnings=self.unused_probabilities(pool) if uniform else ())
