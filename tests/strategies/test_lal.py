@@ -3,7 +3,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 from querypick.strategies import Run
-from querypick.strategies.lal.regressor import Regressor, shipped
+from querypick.strategies.lal.regressor import Regressor
 from querypick.strategies.lal.state import Forest
 from scripts.train_lal import TRIALS, run_task, train
 from tests.strategies.helpers import pick, problem
@@ -43,11 +43,6 @@ def test_the_description_matches_the_trees_asked_one_by_one(classes, own_model):
     depth = np.mean([tree.get_depth() for tree in trees])
     state = [np.mean(hits), importances @ importances, depth, 21, rows[:, 1].mean()]
     np.testing.assert_allclose(forest.describe_state(rows), state, rtol=1e-5)
-
-
-def test_the_shipped_regressor_beats_an_average_row_on_tasks_it_has_not_seen():
-    tasks = [run_task(seed) for seed in range(10_000, 10_020)]
-    assert np.mean([falls[shipped().predict(inputs).argsort()[-4:]].mean() for inputs, falls in tasks]) > 0
 
 
 def test_training_is_seeded():

@@ -7,7 +7,7 @@ from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Selection, Strategy
 from querypick.strategies.classifiers import inverse_penalty
 from querypick.strategies.measures import label_variance, top_two
-from querypick.strategies.numerics.blocks import map_rows, row_width
+from querypick.strategies.numerics.blocks import Points, map_rows, row_width
 from querypick.strategies.numerics.greedy import Picks, greedy, lazy_greedy
 from querypick.strategies.numerics.posterior import Downdates, Posterior
 from querypick.strategies.numerics.shortlist import Shortlist
@@ -81,13 +81,15 @@ class _Outlook:
         self._leads = np.tanh(self._half_odds)
         self._shares = ((first + second) / len(references)).astype(np.float32)
 
-    def covariances(self, rows: Indices) -> tuple[Floats, Floats]:
-        """Of these rows with the references, and with themselves."""
-        points = self.pool.points[rows].gathered()
-        explained = self.posterior.explained(points)
-        shared = self.posterior.prior(points, self.points)
-        shared -= explained @ self.explained.T
-        return shared, self.posterior.variances(points, explained)
+    def covariances(self, points: Points, explained: Floats) -> Floats:
+        """Of these points with the references."""
+
+        def block(span: slice) -> Floats:
+            shared = self.posterior.prior(points[span], self.points)
+            shared -= explained[span] @ self.explained.T
+            return shared
+
+        return map_rows(block, len(points), len(self.references), self.pool.run)
 
     def gains(self, rows: Indices, covariances: Floats, variances: Floats) -> Floats:
         """To a reference row, a label is its top class, its second, or neither."""
@@ -111,8 +113,10 @@ class _Outlook:
 
     def pool_scores(self) -> Floats:
         def score(span: slice) -> Floats:
-            rows = np.arange(span.start, span.stop)
-            return self.gains(rows, *self.covariances(rows))
+            points = self.pool.points[span]
+            explained = self.posterior.explained(points)
+            rows, variances = np.arange(span.start, span.stop), self.posterior.variances(points, explained)
+            return self.gains(rows, self.covariances(points, explained), variances)
 
         width = max(len(self.references), row_width(self.pool.features))
         return map_rows(score, self.pool.size, width, self.pool.run)
@@ -124,7 +128,8 @@ class _Gains:
         self._rows = rows
         self._points = outlook.pool.points[rows].gathered()
         self._explained = outlook.posterior.explained(self._points)
-        self._shared, variances = outlook.covariances(rows)
+        self._shared = outlook.covariances(self._points, self._explained)
+        variances = outlook.posterior.variances(self._points, self._explained)
         self._left = Downdates(np.concatenate([variances, np.zeros(len(outlook.references))]), capacity)
 
     def evaluate(self, rows: Indices) -> Floats:
