@@ -11,6 +11,9 @@ from distributed import Client, LocalCluster
 SETTINGS = {
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    # Dask's setting hands every freed array back to the system, and the page faults double a pass's time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     # Dask's watch on itself takes a tenth of a core in each process, which would blur CPU times.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",

@@ -35,7 +35,7 @@ def write_pool(folder: Path, options: argparse.Namespace) -> int:
     rng = np.random.default_rng(0)
     rows = int(np.ceil(options.gigabytes * 1e9 / (4 * options.columns * FILES)))
     centres = 0.35 * rng.standard_normal((CENTRES, options.columns), np.float32)
-    for number in range(FILES):
+    for number in range(max(options.files)):
         drawn = rng.integers(CENTRES, size=rows)
         vectors = centres[drawn] + rng.standard_normal((rows, options.columns), np.float32)
         ids = number * rows + np.arange(rows)

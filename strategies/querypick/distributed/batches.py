@@ -1,7 +1,7 @@
-"""Strategies whose picks depend on each other, run as they are on each block and then on the union.
+"""Strategies whose picks depend on each other, run as they are on each partition and then on the union.
 
-Each block nominates a batch. Nominees alone would misrepresent the pool, above all when files are sorted by
-class, so the last choice is made among them and a uniform sample of the whole pool.
+Each partition, or each piece of a large one, nominates a batch. Nominees alone would misrepresent the pool,
+above all when files are sorted by class, so a uniform sample of the whole pool joins the last choice.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from querypick.distributed.rows import Rows, join
 from querypick.strategies import Strategy
 
 SAMPLE_ROWS = 10_000
+BLOCKS_AT_ONCE = 3  # most of a strategy's time goes into its own shortlist, whatever the number of rows
 SAMPLED_PER_NOMINEE = 4  # more nominees than this allows would tilt the union
 
 
@@ -31,6 +32,7 @@ def select_batch(survey: Survey, strategy: Strategy, count: int, sample_size: in
         "shortlisting",
         partial(_shortlist, strategy, count, sample_size / survey.size),
         partial(_merge, strategy, count, limit),
+        BLOCKS_AT_ONCE,
     )
     pool = survey.job.pool(sample, nominees)
     if not pool.size:

@@ -17,7 +17,7 @@ from querypick.strategies.checks import checked_probabilities
 Label: TypeAlias = str | int | bool
 
 # A worker's thread holds one block and a few copies of it, however large the partition is.
-BLOCK_CELLS = 1 << 23
+BLOCK_CELLS = 1 << 22
 BLOCK_ROWS = 1 << 18
 
 _CELL = re.compile(r"row (\d+)(?:, column (\d+))?")

@@ -18,6 +18,7 @@ from querypick.distributed.sources import Source
 from querypick.strategies import InvalidInput, LimitExceeded, Run
 from querypick.strategies.run import single_threaded_blas
 
+Item = TypeVar("Item")
 Summary = TypeVar("Summary")
 Merge = Callable[[Sequence[Summary]], Summary]
 
@@ -46,9 +47,9 @@ class Cluster:
         self._tallies = self._count()
         *self._starts, self.total = accumulate(self._tallies, Tally.plus, initial=Tally())
 
-    def reduce(self, stage: str, work: Callable[[Block], Summary | None], merge: Merge[Summary]) -> Summary:
+    def reduce(self, stage: str, work: Callable[[Block], Summary], merge: Merge[Summary]) -> Summary:
         """Merges `work` over all blocks. The order is fixed, so sums come out the same in every run."""
-        return self.stream(stage, partial(_fold, work, merge), merge)
+        return self.stream(stage, partial(fold, work, merge), merge)
 
     def stream(
         self, stage: str, work: Callable[[Iterator[Block]], Summary | None], merge: Merge[Summary]
@@ -176,17 +177,15 @@ def _read(
         for block in partition.blocks(data):
             yield replace(block, before=before)
             before = before.plus(block.tally)
+            del block  # before the next one is read
         if before != start.plus(tally):
             raise BadPartition(partition.name, "changed while it was being read")
 
     return work(numbered())
 
 
-def _fold(
-    work: Callable[[Block], Summary | None], merge: Merge[Summary], blocks: Iterator[Block]
-) -> Summary | None:
+def fold(work: Callable[[Item], Summary], merge: Merge[Summary], items: Iterable[Item]) -> Summary | None:
     total = None
-    for summary in map(work, blocks):
-        if summary is not None:
-            total = summary if total is None else merge([total, summary])
+    for summary in map(work, items):
+        total = summary if total is None else merge([total, summary])
     return total

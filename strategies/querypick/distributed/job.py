@@ -1,14 +1,15 @@
 """What holds for the whole pool, and so goes to every task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
 
 from querypick.distributed.blocks import Block, Label
-from querypick.distributed.cluster import Cluster
+from querypick.distributed.cluster import Cluster, Merge, fold
 from querypick.distributed.rows import Excerpt, Rows, join
 from querypick.strategies import Query, Result, Run, Strategy
 from querypick.strategies.arrays import Floats, Indices
@@ -32,7 +33,12 @@ class Job:
     exclude: Indices
     pending: Rows
 
-    def rows(self, block: Block) -> Rows:
+    def read(self, blocks: Iterator[Block], at_once: int = 1) -> Iterator[Rows]:
+        """The unlabeled rows, scaled, of that many blocks at a time."""
+        scaled = filter(len, map(self._scaled, blocks))
+        return iter(lambda: join(some) if (some := list(islice(scaled, at_once))) else None, None)
+
+    def _scaled(self, block: Block) -> Rows:
         rows = Rows.of(block)
         features = self.space.apply(rows.features, self.run)
         return replace(rows, features=features, excluded=np.isin(rows.indices, self.exclude))
@@ -89,12 +95,13 @@ class Survey:
         stage: str,
         work: Callable[[Job, Rows], Summary],
         merge: Callable[[Job, Sequence[Summary]], Summary],
+        blocks_at_once: int = 1,
     ) -> Summary:
         """Merges `work` over the unlabeled rows of all blocks."""
         job = self.worker_job
-        on_block: Callable[[Block], Summary | None] = partial(_on_rows, work, job)
-        return self.cluster.reduce(stage, on_block, partial(merge, job))
+        merge_all: Merge[Summary] = partial(merge, job)
 
+        def on_partition(blocks: Iterator[Block]) -> Summary | None:
+            return fold(partial(work, job), merge_all, job.read(blocks, blocks_at_once))
 
-def _on_rows(work: Callable[[Job, Rows], Summary], job: Job, block: Block) -> Summary | None:
-    return work(job, job.rows(block)) if block.tally.unlabeled else None
+        return self.cluster.stream(stage, on_partition, merge_all)

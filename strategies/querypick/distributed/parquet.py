@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from querypick.distributed.sources import Source
 from querypick.strategies import InvalidInput, Run
 
 SUFFIXES = (".parquet", ".parq", ".pq")
-PARTITION_BLOCKS = 8  # a larger file is shared among tasks, as far as its row groups allow
+PARTITION_BLOCKS = 16  # a larger file is shared among tasks, as far as its row groups allow
 READ_BUFFER = 1 << 20
+READS_PER_BLOCK = 8  # decoding takes several times the memory of what it yields
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,18 @@ class _RowGroups(Partition):
         return reduce(Tally.plus, (self.columns.tally(*batch) for batch in batches), Tally())
 
     def blocks(self, data: None) -> Iterator[Block]:
-        return (self.columns.block(*batch) for batch in self._batches(self.columns.names, self.step))
+        return starmap(self.columns.block, self._batches(self.columns.names, self.step))
 
     def _batches(self, names: Sequence[str], step: int) -> Iterator[tuple[Any, Place]]:
         row = self.first_row
         with _opened(self.path, self.name) as file:
-            for batch in file.iter_batches(step, self.groups, names, use_threads=False):
-                if len(batch):
-                    yield batch, Place(self.name, row)
-                row += len(batch)
+            reads = file.iter_batches(max(1, step // READS_PER_BLOCK), self.groups, names, use_threads=False)
+            while pieces := list(islice(filter(len, reads), min(step, READS_PER_BLOCK))):
+                yield pa.Table.from_batches(pieces), Place(self.name, row)
+                row += sum(map(len, pieces))
+                pieces.clear()
+        # Dask would count what Arrow keeps for later as in use, and could pause the worker for good.
+        pa.default_memory_pool().release_unused()
 
 
 def from_parquet(folder: Path, wanted: Columns, run: Run) -> Source:

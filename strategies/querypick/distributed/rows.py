@@ -13,7 +13,7 @@ from querypick.strategies.classifiers import Classifier
 from querypick.strategies.pool import Pool, once
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Rows:
     """Unlabeled rows in the pool's order. Every field has one entry for each."""
 

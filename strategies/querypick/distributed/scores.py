@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from querypick.distributed.blocks import Block
 from querypick.distributed.job import Job, Survey
 from querypick.distributed.outcome import Scorer
+from querypick.distributed.rows import Rows
 from querypick.strategies import InvalidInput
 
 _OWN_FILE = re.compile(r"scores-[0-9]{13}\.parquet")
@@ -66,7 +67,7 @@ def _earlier_scores(folder: Path, overwrite: bool) -> list[Path]:
 
 def _write(job: Job, scorer: Scorer, folder: Path, blocks: Iterator[Block]) -> int:
     """Writes one partition's file, and returns how many files that is."""
-    tables = (_score(job, scorer, block) for block in blocks if block.tally.unlabeled)
+    tables = map(partial(_score, job, scorer), job.read(blocks))
     if (first := next(tables, None)) is None:
         return 0
     if not folder.is_dir():
@@ -79,8 +80,7 @@ def _write(job: Job, scorer: Scorer, folder: Path, blocks: Iterator[Block]) -> i
     return 1
 
 
-def _score(job: Job, scorer: Scorer, block: Block) -> Any:
-    rows = job.rows(block)
+def _score(job: Job, scorer: Scorer, rows: Rows) -> Any:
     pool = job.pool(scorer.prepare(job, rows), score_all=True)
     result, own = job.select(scorer.strategy, pool, 1), np.searchsorted(pool.rows.numbers, rows.numbers)
     assert result.pool_scores is not None
