@@ -169,6 +169,33 @@ def test_exclude_takes_a_mask(client):
     assert set(client.select(POOL, exclude=np.arange(60) >= 3).ids) == {0, 1, 2}
 
 
+def test_the_main_arguments_may_be_given_by_position(client):
+    options = {
+        "probabilities": None,
+        "classes": ["yes", "no"],
+        "strategy": "usbf",
+        "params": {"eta": 0.9},
+        "batch_size": 3,
+        "ids": range(100, 160),
+        "exclude": [0],
+        "pending": [1],
+        "classifier": "svm",
+        "scaling": "standard",
+        "score_pool": True,
+        "seed": 7,
+        "timeout": 60,
+    }
+    by_position = client.select(POOL, LABELED, LABELS, *options.values())
+    assert_same(by_position, client.select(POOL, LABELED, LABELS, **options))
+
+
+def test_probabilities_alone_need_no_choice_of_strategy(client):
+    picks = client.select(probabilities=ODDS)
+    assert (picks.strategy, picks.fell_back) == ("margin", True)
+    assert picks.warnings == ["auto was sent no features, so it fell back to margin"]
+    assert list(picks.indices) == list(client.select(probabilities=ODDS, strategy="margin").indices)
+
+
 def test_a_fallback_is_visible(client):
     picks = client.select(POOL, LABELED[:3], ["ham"] * 3, strategy="margin")
     assert (picks.fell_back, picks.strategy, picks.classifier) == (True, "auto", None)

@@ -51,6 +51,21 @@ def test_a_fault_deep_in_a_large_pool_is_placed():
         pick("random", rows)
 
 
+def test_probabilities_of_many_classes_may_be_rounded_to_two_decimals():
+    rounded = np.random.default_rng(0).dirichlet(np.ones(20), 500).round(2)
+    assert np.abs(rounded.sum(axis=1) - 1).max() > 0.025
+    assert len(pick("margin", None, probabilities=rounded).indices) == 10
+    with pytest.raises(InvalidInput, match=r"row 0 sums to 0\.8"):
+        pick("margin", None, probabilities=np.full((2, 100), 0.008))
+
+
+def test_a_remainder_that_rounds_below_zero_counts_as_zero():
+    remainder = 1 - 0.9 - 0.1
+    assert remainder < 0
+    result = pick("usbf", **GOOD | {"probabilities": [[0.9, 0.1, remainder]] * 2})
+    assert list(result.masses.classes[:, 2]) == [0, 0]
+
+
 def test_rounded_probabilities_pass():
     result = pick("entropy", None, probabilities=[[0.33] * 3, [1, 0, 0]], score_pool=True)
     np.testing.assert_allclose(result.pool_scores, [np.log(3), 0])

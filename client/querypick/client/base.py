@@ -62,7 +62,6 @@ class BaseClient(ABC, Generic[Outcome]):
         labels: Any = None,
         probabilities: Any = None,
         classes: Any = None,
-        *,
         strategy: str = DEFAULT_STRATEGY,
         params: Mapping[str, object] | None = None,
         batch_size: int = DEFAULT_BATCH_SIZE,
@@ -73,13 +72,14 @@ class BaseClient(ABC, Generic[Outcome]):
         scaling: str = "auto",
         score_pool: bool = False,
         seed: int = 0,
+        timeout: float | None = None,
+        *,
         labeled_probabilities: Any = None,
         member_probabilities: Any = None,
         signals: bool = False,
         previous_predictions: Any = None,
         column_types: Mapping[str, str] | None = None,
         progress: bool | OnProgress = False,
-        timeout: float | None = None,
     ) -> Outcome:
         """Pick the rows of `unlabeled` to label next. Any fault raises `QueryPickError`.
 
@@ -101,6 +101,7 @@ class BaseClient(ABC, Generic[Outcome]):
             scaling: "auto", "standard" or "none".
             score_pool: Also return each unlabeled row's score, masses and outlier flag.
             seed: Decides every random choice, ties included.
+            timeout: Seconds for the whole call, retries included. The server then stops working on it.
             labeled_probabilities: Your model's predictions for the labeled rows.
             member_probabilities: An ensemble's predictions, rows x members x classes.
             signals: Also return `signals` and `predictions`, which help to decide when to stop.
@@ -108,7 +109,6 @@ class BaseClient(ABC, Generic[Outcome]):
                 It turns on `signals`.
             column_types: For a table: "number", "category", "text", "date" or "ignored", by column name.
             progress: True for a bar on standard error, or a function of (stage, done, total).
-            timeout: Seconds for the whole call, retries included. The server then stops working on it.
         """
 
         def work(watch: Watch) -> Picks:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from querypick.strategies.arrays import Floats, Indices, Matrix
+from querypick.strategies.auto import Auto
 from querypick.strategies.classifiers import ClassifierName
 from querypick.strategies.errors import InvalidInput
 from querypick.strategies.numerics.blocks import map_rows
@@ -15,8 +16,7 @@ from querypick.strategies.query import Query
 from querypick.strategies.run import Run
 from querypick.strategies.scaling import Scaling, normalise
 
-# Room for probabilities that were rounded to two decimals.
-SUM_TOLERANCE = 0.025
+LOWEST_PROBABILITY = -1e-6  # 1 - p - q can round to just under 0
 
 
 def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
@@ -106,7 +106,7 @@ def _pool_size(query: Query) -> int:
             raise InvalidInput(
                 field, f"must be rows with at least one column, but its shape is {matrix.shape}"
             )
-        if field != "unlabeled" and query.strategy.needs_features:
+        if field != "unlabeled" and query.strategy.needs_features and not isinstance(query.strategy, Auto):
             problem = f"{query.strategy.name} needs features; with probabilities alone, use margin or entropy"
             raise InvalidInput("unlabeled", problem)
         return int(matrix.shape[0])
@@ -169,17 +169,27 @@ def checked_probabilities(
         block: Floats = np.asarray(given[span], dtype)
         with np.errstate(all="ignore"):
             sums = np.einsum("...k->...", block)
-        if not (block.min(initial=0) >= 0 and np.abs(sums - 1).max(initial=0) <= SUM_TOLERANCE):
+        lowest = block.min(initial=0)
+        if not (lowest >= LOWEST_PROBABILITY and np.abs(sums - 1).max(initial=0) <= _sum_tolerance(classes)):
             raise _not_probabilities(block, sums, field, span.start)
+        if lowest < 0:
+            block = np.maximum(block, 0)
+            sums = block.sum(axis=-1)
         block = block / sums[..., None]
         return block if ndim == 2 else np.asarray(block.mean(axis=1))
 
     return map_rows(rescale, rows, int(np.prod(given.shape[1:])), run)
 
 
+def _sum_tolerance(classes: int) -> float:
+    """Room for probabilities that were rounded to two decimals, each by up to 0.005."""
+    return min(max(0.005 * classes, 0.025), 0.095)
+
+
 def _not_probabilities(block: Floats, sums: Floats, field: str, first_row: int) -> InvalidInput:
-    out_of_range = ~((block >= 0) & (block <= 1 + SUM_TOLERANCE))
-    place = tuple(np.argwhere(out_of_range.any(axis=-1) | (np.abs(sums - 1) > SUM_TOLERANCE))[0])
+    tolerance = _sum_tolerance(block.shape[-1])
+    out_of_range = ~((block >= LOWEST_PROBABILITY) & (block <= 1 + tolerance))
+    place = tuple(np.argwhere(out_of_range.any(axis=-1) | (np.abs(sums - 1) > tolerance))[0])
     where = f"row {first_row + place[0]}" + "".join(f", member {member}" for member in place[1:])
     for column in np.flatnonzero(out_of_range[place])[:1]:
         value = block[place][column]

@@ -13,6 +13,7 @@ from querypick.strategies.query import Query, Result
 from querypick.strategies.run import Run, single_threaded_blas
 from querypick.strategies.scaling import Scaling
 from querypick.strategies.signals import measure_signals
+from querypick.strategies.uncertainty import Margin
 
 NO_SIGNAL = "the model scores every row the same, so its scores carry no signal; ties are broken by the seed"
 
@@ -29,6 +30,9 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
     if fell_back:
         warnings.append(_fallback_note(strategy, pool))
         strategy = strategy if isinstance(strategy, Auto) else Auto()
+    elif pool.features is None and isinstance(strategy, Auto):
+        warnings.append("auto was sent no features, so it fell back to margin")
+        strategy, fell_back = Margin(), True
     if pool.features is None and strategy.needs_features:
         raise InvalidInput("unlabeled", f"{query.strategy.name} needs features for this request")
 
@@ -37,7 +41,7 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
         warnings.append(f"batch_size is {query.batch_size}, but only {eligible} rows are eligible")
     selection = _choose(strategy, pool, min(query.batch_size, eligible))
     warnings += selection.warnings
-    if strategy.needs_model and not fell_back and _no_signal(pool, selection):
+    if strategy.needs_model and query.strategy.can_run(pool) and _no_signal(pool, selection):
         warnings.append(NO_SIGNAL)
 
     signals, predictions = (
