@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from querypick.strategies import Run
 from querypick.strategies.scaling import normalise
-from tests.strategies.helpers import pick, problem, scale_of
+from tests.strategies.helpers import pick, problem, scale_of, sparse_problem
 
 SPACES = {
     "table": (lambda: load_wine().data, "standard"),
@@ -37,3 +38,37 @@ def test_one_wild_value_does_not_round_the_other_rows_together():
     data = problem()
     data["unlabeled"][0] = 1e12
     assert not any("copies" in note for note in pick("margin", **data, batch_size=60).warnings)
+
+
+@pytest.mark.parametrize("name", ["margin", "bhattacharyya"])
+def test_a_large_offset_in_a_sparse_matrix_does_not_matter(name):
+    data = sparse_problem() | {"probabilities": None}
+    moved = dict(data)
+    for key in ("unlabeled", "labeled"):
+        moved[key] = sparse.hstack([data[key][:, :1].toarray() + 1e6, data[key][:, 1:]], "csr")
+    assert list(pick(name, **moved).indices) == list(pick(name, **data).indices)
+
+
+@pytest.mark.parametrize("wild", [1e3, 1e9])
+@pytest.mark.parametrize("classifier", ["logistic", "svm", "forest"])
+def test_one_wild_row_does_not_flatten_the_classifier(classifier, wild):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(400, 2)), (np.arange(400) % 3 == 0).astype(int)
+    rows[:, 0] += 4 * labels - 2
+    rows[-1] = wild
+    result = pick("margin", rows[30:], labeled=rows[:30], labels=labels[:30], classifier=classifier)
+    assert np.median(np.abs(rows[30:][result.indices, 0])) < 1
+
+
+@pytest.mark.parametrize("field", ["unlabeled", "labeled"])
+@pytest.mark.parametrize("scaling", ["standard", "none"])
+def test_a_wild_value_is_named(field, scaling):
+    data = problem()
+    data[field][7, 2] = -99_999
+    (warning,) = pick("usbf", **data, scaling=scaling).warnings
+    assert warning.startswith(f"{field} row 7 has a value so extreme")
+
+
+@pytest.mark.parametrize("kind", SPACES)
+def test_ordinary_data_has_no_wild_value(kind):
+    assert pick("random", SPACES[kind][0]()).warnings == []

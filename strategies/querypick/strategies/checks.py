@@ -14,13 +14,13 @@ from querypick.strategies.numerics.blocks import map_rows
 from querypick.strategies.pool import Pool
 from querypick.strategies.query import Query
 from querypick.strategies.run import Run
-from querypick.strategies.scaling import Scaling, normalise
+from querypick.strategies.scaling import Scaling, Space, normalise
 
 LOWEST_PROBABILITY = -1e-6  # 1 - p - q can round to just under 0
 
 
-def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
-    """The pool, and the scaling that was applied to it."""
+def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
+    """The pool, and how its features were scaled."""
     check_options(query)
     size = _pool_size(query)
     labels = np.asarray(() if query.labels is None else query.labels, np.intp)
@@ -45,14 +45,12 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
         raise InvalidInput("labeled_probabilities", "need `probabilities` from the same model beside them")
 
     features = labeled = None
-    scaling: Scaling = "none"
-    scale = 1.0
+    space = Space(np.empty(0), np.empty(0), "none", 1.0)
     if query.unlabeled is not None:
         labeled = query.labeled if len(labels) else _no_rows_like(query.unlabeled)
         features, labeled, space = normalise(
             query.unlabeled, labeled, query.scaling, run, overwrite=query.overwrite_features
         )
-        scaling, scale = space.scaling, space.scale
     pool = Pool(
         run=run,
         size=size,
@@ -60,7 +58,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
         labeled_features=labeled,
         labels=labels,
         class_count=classes,
-        scale=scale,
+        scale=space.scale,
         given_probabilities=given,
         given_labeled_probabilities=for_labeled,
         member_probabilities=query.member_probabilities,
@@ -69,7 +67,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Scaling]:
         pending=pending,
         score_all=query.score_pool,
     )
-    return pool, scaling
+    return pool, space
 
 
 def check_options(query: Query) -> None:

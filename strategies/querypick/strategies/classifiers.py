@@ -4,6 +4,7 @@ The linear ones are fitted with scipy's L-BFGS directly: scikit-learn's fits can
 Platt scaling needs more labels for each class than a first round has.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -12,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from querypick.strategies.arrays import Floats, Indices, Matrix
-from querypick.strategies.numerics.blocks import map_rows, row_width, spans
+from querypick.strategies.numerics.blocks import map_rows, row_width, spans, squared_norms
 from querypick.strategies.run import Run
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ MAX_ITERATIONS = 200
 TREES = 100
 TREE_ROWS = 10_000  # bounds the time and memory of one tree
 TREE_LEAVES = 1024
+HUDDLED = 0.2  # of the scale
+MAX_ZOOM = 1e12  # keeps squared losses within float32
 
 
 class Classifier:
@@ -44,6 +47,8 @@ class Classifier:
         self._seen, codes = np.unique(labels, return_inverse=True)
         self._class_count = class_count
         self._run = run
+        self._zoom = _zoom(features)
+        features = self._zoomed(features)
         if name == "forest":
             self._predict = _forest(features, codes, run, trees)
         else:
@@ -52,10 +57,20 @@ class Classifier:
     def probabilities(self, features: Matrix) -> Floats:
         def predict(span: slice) -> Floats:
             output = np.zeros((span.stop - span.start, self._class_count), np.float32)
-            output[:, self._seen] = self._predict(features[span])
+            output[:, self._seen] = self._predict(self._zoomed(features[span]))
             return output
 
         return map_rows(predict, features.shape[0], max(self._class_count, 32), self._run)
+
+    def _zoomed(self, features: Matrix) -> Matrix:
+        return features if self._zoom == 1 else features * np.float32(self._zoom)
+
+
+def _zoom(features: Matrix) -> float:
+    """Where outliers set the scale, the other rows huddle at the centre, too close for the penalty."""
+    lengths = np.sqrt(squared_norms(features))
+    usual = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+    return min(1 / usual, MAX_ZOOM) if usual < HUDDLED else 1.0
 
 
 def inverse_penalty(columns: int) -> float:
@@ -145,12 +160,20 @@ def grow_forest(
     """Each tree, with the rows drawn for it. Grown on all threads; a cancel is noticed between trees."""
     from sklearn.tree import DecisionTreeClassifier  # slow to import, and only the forest needs it
 
+    # A first round has about one label a class, which every tree would report as a likely regression target.
+    warnings.filterwarnings("ignore", "The number of unique classes is greater", module="sklearn.tree")
+
     def grow(seed: int) -> tuple[DecisionTreeClassifier, Indices]:
         drawn = np.random.default_rng(seed).integers(len(codes), size=min(len(codes), TREE_ROWS))
         tree = DecisionTreeClassifier(max_features="sqrt", max_leaf_nodes=TREE_LEAVES, random_state=seed)
         return tree.fit(features[drawn], codes[drawn]), drawn
 
     return run.map(grow, run.rng("forest").integers(2**31, size=trees).tolist(), "fitting the classifier")
+
+
+def forest_bytes(labeled_rows: int, classes: int) -> int:
+    """A bound on a forest's memory: every node of every tree holds a share for each class."""
+    return TREES * 2 * min(labeled_rows, TREE_LEAVES) * (64 + 8 * classes)
 
 
 def _forest(features: Matrix, codes: Indices, run: Run, trees: int) -> Predictor:

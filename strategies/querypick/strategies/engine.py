@@ -20,7 +20,9 @@ NO_SIGNAL = "the model scores every row the same, so its scores carry no signal;
 
 def select(query: Query, run: Run) -> Result:
     with single_threaded_blas():
-        return select_from(*make_pool(query, run), query)
+        pool, space = make_pool(query, run)
+        result = select_from(pool, space.scaling, query)
+    return replace(result, warnings=[*space.warnings, *result.warnings])
 
 
 def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:

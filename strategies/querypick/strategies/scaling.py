@@ -4,7 +4,7 @@ The scale is the root-mean-square distance of rows from their mean. Dividing by 
 independent of units, and centring keeps float32 distances right under large offsets.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from querypick.strategies.arrays import Floats, Matrix
 from querypick.strategies.errors import InvalidInput
+from querypick.strategies.extremes import extreme_warning, swamped_column
 from querypick.strategies.numerics.blocks import BLOCK_CELLS, spans
 from querypick.strategies.run import Run
 
@@ -85,6 +86,7 @@ class Space:
     factors: Floats
     scaling: Scaling
     scale: float
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, centre: Floats, stds: Floats, scaling: Scaling) -> "Space":
@@ -96,7 +98,8 @@ class Space:
 
     def apply(self, matrix: Matrix, run: Run, *, overwrite: bool = False) -> Matrix:
         if sparse.issparse(matrix):
-            data = (matrix.data * self.factors[matrix.indices]).astype(np.float32)
+            offsets = matrix.data - self.centre[matrix.indices]  # only full columns have a centre
+            data = (offsets * self.factors[matrix.indices]).astype(np.float32)
             return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
         in_place = overwrite and matrix.dtype == np.float32 and matrix.flags.carray
         output = matrix if in_place else np.empty(matrix.shape, np.float32)
@@ -132,16 +135,30 @@ def normalise(
             scaling = "none" if shares_one_unit(_typical_entries(both)) else "standard"
         # Sparse storage pays only while most cells are empty, and dense rows can be centred.
         if both.shape[0] * both.shape[1] > max(SMALL_SPARSE_CELLS, 4 * both.nnz):
-            moments = Moments(both.shape[0], both.sum(axis=0), both.multiply(both).sum(axis=0))
-            space = Space.fit(np.zeros(both.shape[1]), moments.stds, scaling)
+            space = _sparse_space(both, scaling)
             return space.apply(unlabeled, run), space.apply(labeled, run), space
         unlabeled = unlabeled.toarray()
     if sparse.issparse(labeled):
         labeled = labeled.toarray()
-    centre = median_centre(unlabeled[centre_rows(len(unlabeled))])
+    sample = unlabeled[centre_rows(len(unlabeled))]
+    centre = median_centre(sample)
     moments = Moments.of(unlabeled, centre, "unlabeled", run) + Moments.of(labeled, centre, "labeled", run)
     space = Space.fit(centre, moments.stds, scaling)
+    if (column := swamped_column(sample - centre, moments.stds, space.factors)) is not None:
+        warning = extreme_warning(column, centre, unlabeled=unlabeled, labeled=labeled)
+        space = replace(space, warnings=(warning,))
     return space.apply(unlabeled, run, overwrite=overwrite), space.apply(labeled, run), space
+
+
+def _sparse_space(rows: Matrix, scaling: Scaling) -> Space:
+    """Centres the columns that every row stores, such as a timestamp, since that fills no cell."""
+    count, columns = rows.shape
+    full = np.flatnonzero(np.bincount(rows.indices, minlength=columns) == count)
+    centre = np.zeros(columns)
+    centre[full] = median_centre(rows[centre_rows(count)][:, full].toarray())
+    offsets = rows.data - centre[rows.indices]
+    sums, squares = (np.bincount(rows.indices, offsets**power, columns) for power in (1, 2))
+    return Space.fit(centre, Moments(count, sums, squares).stds, scaling)
 
 
 def _used_columns(unlabeled: Matrix, labeled: Matrix) -> tuple[Matrix, Matrix]:
