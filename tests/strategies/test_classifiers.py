@@ -6,7 +6,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from querypick.strategies import Run
-from querypick.strategies.classifiers import Classifier, inverse_penalty, platt
+from querypick.strategies.classifiers import (
+    TREES,
+    Classifier,
+    forest_bytes,
+    grow_forest,
+    inverse_penalty,
+    platt,
+)
 from tests.strategies.helpers import problem
 
 
@@ -42,3 +49,11 @@ def test_forest_agrees_with_scikit_learn():
     ours = Classifier("forest", features[:300], labels[:300], 10, Run()).probabilities(features[300:])
     reference = RandomForestClassifier(random_state=0).fit(features[:300], labels[:300])
     assert np.abs(ours - reference.predict_proba(features[300:])).mean() < 0.03
+
+
+def test_a_forest_with_one_label_a_class_is_quiet_and_within_its_bound(recwarn):
+    features = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
+    trees = grow_forest(features, np.arange(60), Run(threads=1), TREES)
+    assert not recwarn.list
+    held = sum(tree.tree_.value.nbytes for tree, _ in trees)
+    assert held < forest_bytes(60, 60) < 4 * held

@@ -5,7 +5,7 @@ from querypick.server.admission import Claim
 from querypick.server.inputs import DenseInput, SparseInput, TableInput
 from querypick.server.options import Options
 from querypick.server.upload import Upload
-from querypick.strategies import estimate_bytes
+from querypick.strategies import estimate_bytes, forest_bytes
 from querypick.v1 import sizes
 
 # A call is small if it is under all of these.
@@ -32,6 +32,8 @@ def estimate(upload: Upload, options: Options, embedding_width: int, most_small_
     selection = estimate_bytes(
         options.strategy, upload.rows, upload.labeled_rows, columns, upload.class_count, batch_size
     )
+    if _fitted(upload, options) == "forest":
+        selection += forest_bytes(upload.labeled_rows, upload.class_count)
     memory = upload.memory + preparation + selection + 2 * reply_bytes(upload, options)
     large = (
         slow_to_prepare
@@ -40,6 +42,11 @@ def estimate(upload: Upload, options: Options, embedding_width: int, most_small_
         or rows * (upload.labeled_rows + batch_size) > _SMALL_ROW_PAIRS
     )
     return Claim(memory, large, options.strategy.name)
+
+
+def _fitted(upload: Upload, options: Options) -> str | None:
+    """The classifier that the call may fit."""
+    return options.strategy.fits(options.classifier, "probabilities" in upload.inputs)
 
 
 def _preparation(upload: Upload, options: Options, embedding_width: int) -> tuple[int, int, bool]:
@@ -60,7 +67,7 @@ def _preparation(upload: Upload, options: Options, embedding_width: int) -> tupl
     if isinstance(pool, SparseInput):
         stored = sum(matrix.stored for matrix in upload.inputs_of(SparseInput))
         # Rows cost what they store, but a fitted classifier has a weight for each column in use.
-        weights = 0 if "probabilities" in upload.inputs else min(pool.shape[1], stored)
+        weights = min(pool.shape[1], stored) if _fitted(upload, options) else 0
         classifier = estimate_bytes(options.strategy, 0, 0, weights, upload.class_count, 0)
         return (
             2 * pool.stored // max(upload.rows, 1) + 1,

@@ -10,6 +10,7 @@ A query travels one way, through `engine.select`: check -> scale -> probabilitie
 """
 
 from querypick.strategies.base import Masses, Selection, Strategy
+from querypick.strategies.classifiers import forest_bytes
 from querypick.strategies.engine import estimate_bytes, select
 from querypick.strategies.errors import Cancelled, InvalidInput, LimitExceeded
 from querypick.strategies.query import Query, Result, Signals
@@ -29,6 +30,7 @@ __all__ = [
     "Signals",
     "Strategy",
     "estimate_bytes",
+    "forest_bytes",
     "make_strategy",
     "select",
 ]

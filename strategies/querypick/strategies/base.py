@@ -56,6 +56,10 @@ class Strategy(BaseModel):
         """Whether the pool has the model or labels that this needs. If not, `auto` stands in."""
         return pool.has_model or not self.needs_model
 
+    def fits(self, asked_for: ClassifierName, has_probabilities: bool) -> ClassifierName | None:
+        """The classifier that a request may make this fit, so that its memory can be planned."""
+        return None if has_probabilities else asked_for
+
     def unused_probabilities(self, pool: Pool) -> tuple[str, ...]:
         """The warning that is due from a strategy that reads no probabilities, if some were sent."""
         if pool.given_probabilities is None:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Selection, Strategy
+from querypick.strategies.classifiers import ClassifierName
 from querypick.strategies.measures import entropy
 from querypick.strategies.members import Members
 from querypick.strategies.numerics.blocks import BLOCK_CELLS, map_rows
@@ -47,6 +48,9 @@ class Disagreement(Strategy):
     members: int = Field(
         10, ge=2, le=100, description="Classifiers to bag, unless `member_probabilities` are sent"
     )
+
+    def fits(self, asked_for: ClassifierName, has_probabilities: bool) -> ClassifierName | None:
+        return asked_for
 
     def can_run(self, pool: Pool) -> bool:
         if pool.features is None or pool.member_probabilities is not None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from querypick.strategies.arrays import Floats
 from querypick.strategies.base import Selection, Strategy
+from querypick.strategies.classifiers import ClassifierName
 from querypick.strategies.lal.regressor import shipped
 from querypick.strategies.lal.state import TREES, Forest
 from querypick.strategies.numerics.blocks import map_rows
@@ -25,6 +26,9 @@ class Lal(Strategy):
 
     name = "lal"
     summary = "Rows that a regressor, trained on synthetic tasks, expects to help a random forest most"
+
+    def fits(self, asked_for: ClassifierName, has_probabilities: bool) -> ClassifierName | None:
+        return "forest"
 
     def can_run(self, pool: Pool) -> bool:
         return len(pool.labeled_classes) >= 2
