@@ -64,7 +64,7 @@ class Picks:
     params: dict[str, Any]
     """Every parameter value that it used."""
     fell_back: bool
-    """Whether the strategy asked for lacked a model or labels, so that `strategy` stood in."""
+    """Whether the strategy asked for lacked a model, labels or features, so that `strategy` stood in."""
     exact: bool
     """False if the strategy worked on a shortlist."""
     classes: list[Label]
@@ -72,7 +72,7 @@ class Picks:
     scaling: str
     """The scaling applied: "standard" or "none"."""
     scale: float
-    """The typical distance between scaled rows."""
+    """The root-mean-square distance of the scaled rows from their mean."""
     classifier: str | None
     """The model that the server fitted, if any."""
     distance_before: float | None
