@@ -4,10 +4,13 @@ import datetime
 import json
 import unicodedata
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from querypick.files.limits import check_grid
 
 TEXT = "string[pyarrow]"
 _PADDING = " \t\r\n\x00\x1a\u200b\ufeff\u3000"
@@ -62,3 +65,10 @@ def is_stored_number(value: Any) -> bool:
 def holds_nested(column: pd.Series) -> bool:
     """Whether any cell is a list, an object or bytes, as JSON and Parquet allow."""
     return column.dtype == object and any(isinstance(value, (*_NESTED, bytes)) for value in column)
+
+
+def frame_of_objects(path: Path, records: list[dict[str, Any]]) -> pd.DataFrame:
+    """A column for each field. Untyped, so that a missing value does not round long ids into floats."""
+    fields = {field for record in records for field in record}
+    check_grid(path, len(records), len(fields), sum(map(len, records)), "give its objects the same fields")
+    return pd.DataFrame(records, dtype=object)

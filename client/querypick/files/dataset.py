@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from querypick.files.cells import as_text, holds_nested
+from querypick.files.cells import as_text, frame_of_objects, holds_nested
 from querypick.files.errors import FileError, quoted
 from querypick.files.grid import UNNAMED, check_names
 from querypick.files.labels import check_labels, placeholder_warnings, read_labels
+from querypick.files.limits import check_columns
 from querypick.files.numerals import read_columns
 from querypick.files.options import ReadOptions
 from querypick.files.readers import read_table
@@ -64,8 +65,10 @@ class Dataset:
     @cached_property
     def _candidates(self) -> list[tuple[str, pd.Series]]:
         names = [name for name in self.content_columns if name != self.id_column and name not in self.ignored]
-        columns = [part for name in names for part in _flatten(name, self.table.cells[name])]
-        check_names(self.table.path, [name for name, _ in columns])
+        path = self.table.path
+        columns = [part for name in names for part in _flatten(path, name, self.table.cells[name])]
+        check_columns(path, len(columns))
+        check_names(path, [name for name, _ in columns])
         return columns
 
 
@@ -126,15 +129,15 @@ def read_ids(table: Table, column: str) -> list[str]:
     return ids
 
 
-def _flatten(name: str, column: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+def _flatten(path: Path, name: str, column: pd.Series) -> Iterator[tuple[str, pd.Series]]:
     """A column of JSON objects or Parquet structs gives one column for each field, as `meta.source`."""
     values = column.dropna() if column.dtype == object else ()
     if len(values) == 0 or not all(isinstance(value, dict) for value in values):
         yield name, column
         return
-    fields = pd.DataFrame(list(values), index=column.dropna().index, dtype=object).reindex(column.index)
+    fields = frame_of_objects(path, [value if isinstance(value, dict) else {} for value in column])
     for field, part in fields.items():
-        yield from _flatten(f"{name}.{field}", part)
+        yield from _flatten(path, f"{name}.{field}", part)
 
 
 def _reason_to_omit(name: str, column: pd.Series) -> str | None:

@@ -18,6 +18,7 @@ import pandas as pd
 from querypick.files.cells import TEXT, tidy
 from querypick.files.errors import FileError, counted, quoted
 from querypick.files.grid import HEAD_ROWS, choose_header, names_column, table_from_grid
+from querypick.files.limits import check_columns, check_grid
 from querypick.files.options import ReadOptions
 from querypick.files.table import Table
 
@@ -116,9 +117,13 @@ class _Body:
 
     def gather(self, records: Iterator[_Record]) -> pd.DataFrame:
         width = len(self.names)
-        blocks = [pd.DataFrame(columns=range(width), dtype=TEXT)]
+        check_columns(self.path, width)
+        blocks, cells = [pd.DataFrame(columns=range(width), dtype=TEXT)], 0
+        records = (record for record in records if len(record[1]) == width or any(map(tidy, record[1])))
         while block := list(islice(records, _BLOCK_CELLS // width + 1)):
             self.lines += [line for line, _ in block]
+            cells += sum(len(row) for _, row in block)
+            check_grid(self.path, len(self.lines), width, cells, "delete the header's empty cells")
             rows = [row if len(row) == width else self._fit(line, row) for line, row in block]
             blocks.append(pd.DataFrame(rows, dtype=TEXT))
         # Programs that drop the separator of an empty last cell do so throughout; a rare short row is a slip.
@@ -129,8 +134,6 @@ class _Body:
     def _fit(self, line: int, row: list[str]) -> list[str]:
         """Pad or trim a row that differs from the header only by separators that hold nothing."""
         width = len(self.names)
-        if not any(map(tidy, row)):
-            return [""] * width
         if self.ends_with_label and len(row) == width - 1:
             self.without_label.append(line)
         elif any(map(tidy, row[width:] + self.names[len(row) :])):

@@ -3,18 +3,21 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from querypick.files.cells import spell
+from querypick.files.cells import frame_of_objects, spell
 from querypick.files.delimited import read_delimited, read_text
 from querypick.files.errors import FileError, listed, quoted
 from querypick.files.grid import HEAD_ROWS, check_names, choose_header, names_column, table_from_grid
+from querypick.files.limits import check_bytes, check_grid, check_parquet, check_workbook
 from querypick.files.options import ReadOptions
 from querypick.files.table import Table, name_key
 
@@ -28,14 +31,14 @@ def read_table(path: Path, anchor: str | None, options: ReadOptions) -> Table:
         raise FileError(f"{path}: the file's name must end in one of {', '.join(_READERS)}")
     if path.stat().st_size == 0:
         raise FileError(f"{path} is empty")
+    check_bytes(path, path.stat().st_size)
     return reader(path, anchor, options)
 
 
 def _read_json_lines(path: Path, anchor: str | None, options: ReadOptions) -> Table:
     lines = enumerate(read_text(path, options.encoding).split("\n"), start=1)
     records = {number: _record(path, number, line) for number, line in lines if line.strip()}
-    # As objects, so that a missing value does not turn a column of long ids into rounded floats.
-    cells = pd.DataFrame(list(records.values()), dtype=object)
+    cells = frame_of_objects(path, list(records.values()))
     return Table(
         path=path, cells=_named(path, cells), positions=np.array(list(records), np.intp), unit="line"
     )
@@ -58,6 +61,7 @@ def _record(path: Path, number: int, line: str) -> dict[str, Any]:
 
 def _read_parquet(path: Path, anchor: str | None, options: ReadOptions) -> Table:
     try:
+        check_parquet(path)
         cells = pd.read_parquet(path, dtype_backend="numpy_nullable")
     except (pa.ArrowException, OSError) as error:
         raise FileError(f"{path} cannot be read as Parquet: {str(error).splitlines()[0]}") from error
@@ -74,16 +78,15 @@ def _named(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
 
 def _read_workbook(path: Path, anchor: str | None, options: ReadOptions) -> Table:
     try:
-        with pd.ExcelFile(path, engine="calamine") as workbook:
+        most_cells = check_workbook(path)
+        with CalamineWorkbook.from_path(path) as workbook:
             names = _worksheets(path, workbook, options.worksheet)
-            grids = {
-                name: pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False)
-                for name in names
-            }
-    except CalamineError as error:
-        raise FileError(
-            f"{path} cannot be read as a workbook ({error}); save it again as .xlsx, without a password"
-        ) from error
+            grids = {name: _read_worksheet(path, workbook, name, most_cells) for name in names}
+    except (CalamineError, BadZipFile) as error:
+        fix = "save it again as .xlsx, without a password"
+        if "Cell limit" in str(error):
+            fix = "delete any stray cell far from the table"
+        raise FileError(f"{path} cannot be read as a workbook ({error}); {fix}") from error
     grids = {name: grid for name, grid in grids.items() if not grid.empty}
     name = _choose_worksheet(path, grids, anchor)
     grid = grids[name]
@@ -96,8 +99,24 @@ def _read_workbook(path: Path, anchor: str | None, options: ReadOptions) -> Tabl
     return replace(table, notes=(f"read the worksheet {quoted(name)}", *table.notes))
 
 
-def _worksheets(path: Path, workbook: pd.ExcelFile, wanted: str | None) -> list[str]:
-    sheets = [sheet for sheet in workbook.book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+def _read_worksheet(path: Path, workbook: CalamineWorkbook, name: str, most_cells: int) -> pd.DataFrame:
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    last_row, last_column = sheet.end or (0, 0)
+    fix = f"delete any stray cell in the last row or column of {quoted(name)}"
+    check_grid(path, last_row + 1, last_column + 1, most_cells, fix)
+    rows = sheet.to_python(skip_empty_area=False)
+    return pd.DataFrame([list(map(_typed, row)) for row in rows], dtype=object)
+
+
+def _typed(value: object) -> object:
+    """A workbook stores 7 as 7.0, and gives a day and a moment different types."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return datetime.combine(value, time.min) if type(value) is date else value
+
+
+def _worksheets(path: Path, workbook: CalamineWorkbook, wanted: str | None) -> list[str]:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
         return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     names = [sheet.name for sheet in sheets]
