@@ -259,13 +259,15 @@ class SelectQueriesResponse(google.protobuf.message.Message):
     COLUMNS_FIELD_NUMBER: builtins.int
     POOL_FIELD_NUMBER: builtins.int
     fell_back: builtins.bool
-    """Whether the strategy asked for lacked a model or labels, so that `strategy` stood in. A warning says why."""
+    """Whether the strategy asked for lacked a model, labels or features, so that `strategy` stood in.
+    A warning says why.
+    """
     exact: builtins.bool
     """Whether the picks are those of the strategy's definition. False if it worked on a shortlist."""
     scaling: global___Scaling.ValueType
     """The scaling applied: standard or none."""
     scale: builtins.float
-    """The typical distance between scaled rows, which default parameters follow."""
+    """The root-mean-square distance of the scaled rows from their mean, which default parameters follow."""
     classifier: global___Classifier.ValueType
     """The model that the server fitted. Unspecified if it fitted none."""
     distance_before: builtins.float

@@ -6,20 +6,22 @@ from querypick.strategies.arrays import Floats, Matrix
 
 EXTREME = 5
 LEAST_VALUES = 10
+MOST_COLUMNS = 512
 
 
-def swamped_column(offsets: Floats, stds: Floats, factors: Floats) -> int | None:
-    """A column that counts in distances, and owes its spread to a few values. `offsets` is a sample of rows.
+def swamped_column(sample: Floats, centre: Floats, stds: Floats, factors: Floats) -> int | None:
+    """A column that counts in distances, and owes its spread to a few values.
 
-    Its spread is set against the offset that nine in ten of its values stay within, and weighted by its part
+    Its spread is set against the offset that nine in ten sampled values stay within, and weighted by its part
     in the scale. Offsets of 0 are left out, so that a column which is seldom filled is not taken for one.
     """
-    sizes = np.sort(np.abs(offsets), axis=0)
-    filled = np.count_nonzero(sizes, axis=0)
-    usual = sizes[len(sizes) - 1 - filled // LEAST_VALUES, np.arange(len(stds))]
     parts = stds * factors
-    swamped = (filled >= LEAST_VALUES) & (stds * parts > EXTREME * usual)
-    return int(np.where(swamped, parts, 0).argmax()) if swamped.any() else None
+    columns = np.argsort(-parts, kind="stable")[:MOST_COLUMNS]
+    sizes = np.sort(np.abs(sample[:, columns] - centre[columns]), axis=0)
+    filled = np.count_nonzero(sizes, axis=0)
+    usual = sizes[len(sizes) - 1 - filled // LEAST_VALUES, np.arange(len(columns))]
+    swamped = columns[(filled >= LEAST_VALUES) & ((stds * parts)[columns] > EXTREME * usual)]
+    return int(swamped[0]) if len(swamped) else None
 
 
 def extreme_warning(column: int, centre: Floats, **matrices: Matrix) -> str:

@@ -144,7 +144,7 @@ def normalise(
     centre = median_centre(sample)
     moments = Moments.of(unlabeled, centre, "unlabeled", run) + Moments.of(labeled, centre, "labeled", run)
     space = Space.fit(centre, moments.stds, scaling)
-    if (column := swamped_column(sample - centre, moments.stds, space.factors)) is not None:
+    if (column := swamped_column(sample, centre, moments.stds, space.factors)) is not None:
         warning = extreme_warning(column, centre, unlabeled=unlabeled, labeled=labeled)
         space = replace(space, warnings=(warning,))
     return space.apply(unlabeled, run, overwrite=overwrite), space.apply(labeled, run), space
@@ -157,7 +157,7 @@ def _sparse_space(rows: Matrix, scaling: Scaling) -> Space:
     centre = np.zeros(columns)
     centre[full] = median_centre(rows[centre_rows(count)][:, full].toarray())
     offsets = rows.data - centre[rows.indices]
-    sums, squares = (np.bincount(rows.indices, offsets**power, columns) for power in (1, 2))
+    sums, squares = (np.bincount(rows.indices, offsets**power, columns).astype(float) for power in (1, 2))
     return Space.fit(centre, Moments(count, sums, squares).stds, scaling)
 
 
