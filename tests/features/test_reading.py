@@ -51,6 +51,8 @@ def distinct(low, high):
         ("x", each("my holiday photo {}.JPG")),
         ("customerID", distinct(0, 10**6)),
         ("Invoice No.", distinct(0, 10**6)),
+        ("Ticket #", distinct(0, 10**6)),
+        ("Customer Name", [f"{first}na {last}son" for first in "ABCDEFGHIJ" for last in "KLMNOPRSTUVW"]),
         ("Unnamed: 0", distinct(0, 10**6)),
         ("id", [*range(ROWS - 1), "7b"]),
         ("x", cycle(3.5)),
@@ -231,3 +233,31 @@ def test_the_caller_can_set_a_type(cells, kind, width):
 def test_an_override_that_cannot_hold_is_refused(overrides, message):
     with pytest.raises(InvalidInput, match=message):
         read(["a", "b"], overrides=overrides)
+
+
+def test_dates_with_points_put_the_day_first():
+    np.testing.assert_array_equal(
+        read(["01.02.2024", "01.03.2024", "05.06.2024"]).unlabeled,
+        read(["2024-02-01", "2024-03-01", "2024-06-05"]).unlabeled,
+    )
+
+
+@pytest.mark.parametrize("answers", [["spam", "ham"], [1.0, 0.0], ["sure it is spam", "looks fine to me"]])
+def test_a_column_that_only_labeled_rows_fill_cannot_leak_the_label(answers):
+    pool, labeled = pd.DataFrame({"other": OTHER[2:]}), pd.DataFrame({"other": OTHER[:2]})
+    leaky = pool.assign(verdict=np.nan), labeled.assign(verdict=answers)
+    result = featurize(*leaky)
+    assert result.columns[1].note == "filled only in labeled rows"
+    np.testing.assert_array_equal(result.labeled, featurize(pool, labeled).labeled)
+    assert featurize(*leaky, overrides={"verdict": "category"}).columns[1].type == "category"
+
+
+def test_single_words_are_text_when_nothing_else_describes_the_rows():
+    words = [first + "a" + last for first in "bcdfghjklm" for last in "bcdfghjklmnp"]
+    table = pd.DataFrame({"n": range(ROWS), "code": each("INV-{}"), "word": words})
+    assert [column.type for column in featurize(table).columns] == ["ignored", "ignored", "text"]
+    assert featurize(table.assign(other=OTHER)).columns[2].type == "ignored"
+
+
+def test_a_lone_column_of_ids_is_no_text():
+    assert featurize(pd.DataFrame({"id": each("INV-{}")})).columns[0].type == "ignored"

@@ -4,6 +4,7 @@
 
 Labeled and unlabeled rows are read as one table, and every statistic is taken over sorted values. So a row's
 features depend neither on which rows are labeled nor on the order of rows or columns, down to the last bit.
+The one exception is that a column which only labeled rows fill is ignored.
 """
 
 from querypick.features.embeddings import Embedder, EmbedderError, load_embedder

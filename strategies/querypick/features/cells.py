@@ -117,6 +117,10 @@ def gather(parts: Sequence[pd.Series], origin: Origin) -> Floats | Strings:
     return Strings.of(cells)
 
 
+def filled_rows(cells: Floats | Strings) -> Mask:
+    return np.asarray(cells.codes != MISSING if isinstance(cells, Strings) else ~np.isnan(cells))
+
+
 def spell_numbers(numbers: Floats) -> Strings:
     """Numbers as the strings that a file would hold."""
     return Strings.of([_spell_float(number) for number in numbers.tolist()])

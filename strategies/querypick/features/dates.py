@@ -42,6 +42,7 @@ _SHAPES = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     )
 ]
+_DOTTED = re.compile(r"\D*\d\d?\.")
 _LONGEST = 64
 _FIRST_SHORT_YEAR = 1969  # as in POSIX: 69 is 1969 and 68 is 2068
 _FIX = "write the dates as YYYY-MM-DD"
@@ -68,7 +69,9 @@ def settle_order(readings: NDArray[np.float64], cells: Strings, origin: Origin) 
         raise origin.error(row, f"{value} and {other} put day and month in opposite orders; {_FIX}")
     if not_day_first.any():
         return month_first
-    if not not_month_first.any() and (day_first != month_first).any():
+    # No convention writes the month first between points.
+    dotted = all(_DOTTED.match(value) for value in cells.values)
+    if not dotted and not not_month_first.any() and (day_first != month_first).any():
         row, value = cells.first(day_first != month_first)
         problem = f"{value} could be day/month or month/day, and no other cell settles it"
         raise origin.error(row, f"{problem}; {_FIX}, or set the column's type to category or ignored")

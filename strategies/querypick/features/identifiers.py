@@ -14,6 +14,9 @@ _SERIAL_NAME = re.compile(
     r"|index|idx|row|rowname|line|unnamed \d+|level 0|index level \d+"
     r"|(?!.* of )(.* )?(no|nr|num|number|key|ref|code|serial)"
 )
+_PERSON_NAME = re.compile(
+    r"(.* )?((first|last|full|given|family|customer|client|patient|employee|student|user) ?|sur)name"
+)
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 
 _EXTENSIONS = (
@@ -44,6 +47,11 @@ def named_as_code(name: str) -> bool:
 def named_as_serial(name: str) -> bool:
     """Names such as index or invoice_no, which mark an identifier only where the values do not repeat."""
     return bool(_SERIAL_NAME.fullmatch(_words(name)))
+
+
+def named_as_person(name: str) -> bool:
+    """Names such as last_name. A bare "name" may be a product's, which does describe it."""
+    return bool(_PERSON_NAME.fullmatch(_words(name)))
 
 
 def is_counter(distinct: Floats, filled: int) -> bool:
@@ -95,4 +103,4 @@ def kind_of_address(sample: Sequence[str]) -> str | None:
 
 
 def _words(name: str) -> str:
-    return " ".join(_NAME_WORD.findall(name[-100:])).lower()
+    return " ".join(_NAME_WORD.findall(name[-100:].replace("#", " no "))).lower()

@@ -127,6 +127,9 @@ def _read_columns(
             parsed[name] = reader.read_as(gather(parts, origin), overrides[name])
         if done % 100 == 0 or done == len(columns):
             run.report("reading columns", done, len(columns))
+    if all(column.type == "ignored" for column in parsed.values()):
+        reason = "no other column describes the rows"
+        parsed |= {name: Parsed("text", reason, texts=old.spare) for name, old in parsed.items() if old.spare}
     texts = sum(column.type == "text" for column in parsed.values())
     if texts > MAX_TEXT_COLUMNS:
         problem = f"{texts:,} columns hold text and the limit is {MAX_TEXT_COLUMNS}; join or ignore some"

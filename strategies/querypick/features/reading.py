@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from querypick.features import dates, identifiers
-from querypick.features.cells import MISSING, Floats, Mask, Origin, Strings, spell_numbers
+from querypick.features.cells import MISSING, Floats, Mask, Origin, Strings, filled_rows, spell_numbers
 from querypick.features.limits import MOST_LEVELS
 from querypick.features.numerals import DECIMAL_COMMA, parse_number, shared_unit
 from querypick.strategies import Run
@@ -23,6 +23,7 @@ _NEARLY_ALL = 0.9
 _SAMPLE_SIZE = 200
 _SAMPLE_CHARACTERS = 200
 _FEW_LEVELS = 12
+_FEWEST_TO_SHOW_A_LEAK = 10
 _PHRASE_WORDS = 1.5
 _SENTENCE_WORDS = 4
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han are written without spaces: two characters count as a word.
@@ -47,6 +48,8 @@ class Parsed:
     reason: str
     values: Floats | None = None
     texts: Strings | None = None
+    spare: Strings | None = None
+    """An ignored column's words, which become its text if no other column describes the rows."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class ColumnReader:
     alone: bool = False
 
     def infer(self, cells: Floats | Strings) -> Parsed:
+        filled, pool = filled_rows(cells), self.origin.unlabeled_rows
+        # Such as the annotator, or the label in other words: a model would learn from what the pool lacks.
+        if pool >= _FEWEST_TO_SHOW_A_LEAK and filled.any() and not filled[:pool].any():
+            return Parsed("ignored", "filled only in labeled rows")
         if not isinstance(cells, Strings):
             return self._infer_from_numbers(cells)
         if not cells.values:
@@ -132,18 +139,24 @@ class ColumnReader:
         sample = evenly_spaced(cells.values, _SAMPLE_SIZE)
         if kind := identifiers.kind_of_address(sample):
             return self._category(cells, f"{kind} that repeat") if repeats else _identifier(kind)
-        if self.alone:
+        named_as_code = identifiers.named_as_code(self.origin.name)
+        if self.alone and not named_as_code:
             return Parsed("text", "the only column", texts=cells)
         words = np.mean([_count_words(value) for value in sample])
         concentrated = np.sort(cells.counts)[-MOST_LEVELS:].sum() >= cells.filled / 2
         if repeats and (len(cells.values) <= _FEW_LEVELS or (concentrated and words < _SENTENCE_WORDS)):
             return self._category(cells, "values that repeat")
         numbered = words < _SENTENCE_WORDS and identifiers.differ_only_in_digits(sample)
-        if words >= _PHRASE_WORDS and not numbered and not identifiers.named_as_code(self.origin.name):
+        person = identifiers.named_as_person(self.origin.name)
+        if words >= _PHRASE_WORDS and not (numbered or named_as_code or person):
             return Parsed("text", "varied cells of several words", texts=cells)
         if len(cells.values) <= _FEW_LEVELS and all(map(str.isalpha, cells.values)):
             return self._category(cells, "a few single words")
-        return self._codes(cells, "single words or codes")
+        parsed = self._codes(cells, "people's names" if person else "single words or codes")
+        wordlike = (
+            not named_as_code and np.mean([not _DIGIT.search(value) for value in sample]) >= _NEARLY_ALL
+        )
+        return replace(parsed, spare=cells) if wordlike and parsed.type == "ignored" else parsed
 
     def _codes(self, cells: Floats | Strings, reason: str) -> Parsed:
         category = self._category(cells, reason)
