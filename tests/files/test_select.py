@@ -151,6 +151,7 @@ def test_users_text_cannot_drive_the_terminal(select, output_format):
     [
         ((0.4, 0.3, 0.1, 0.2), True, "near the boundary"),
         ((0.1, 0.1, 0.2, 0.6), True, "near the boundary, unexplored"),
+        ((0.02, 0.02, 0.56, 0.4), True, "near the boundary, unexplored"),
         ((0.1, 0.1, 0.2, 0.6), False, "unexplored"),
         ((0.2, 0.01, 0.19, 0.6), True, "unexplored"),
         ((0.8, 0.1, 0.0, 0.1), True, "close to labeled rows"),
@@ -159,6 +160,21 @@ def test_users_text_cannot_drive_the_terminal(select, output_format):
 def test_masses_are_put_into_words(masses, has_model, why):
     a, b, empty, ignorance = masses
     assert Belief({"a": a, "b": b}, empty, ignorance).explain(has_model=has_model) == why
+
+
+def test_small_masses_keep_their_digits_and_classes_stand_apart():
+    belief = Belief({"2": 0.00042, "unknown": 0.03, "c": 0.0}, empty=0.25, ignorance=0.71958)
+    assert str(belief) == "'unknown': 0.030, '2': 0.00042, unknown: 0.72, isolated: 0.25"
+
+
+@pytest.mark.parametrize("labels", [[], ["a"]])
+def test_a_cold_start_puts_no_mass_on_a_class(orders, select, labels):
+    orders.assign(label=labels + [""] * (40 - len(labels))).to_csv("orders.csv", index=False)
+    for pick in select(f"{ORDERS} --classes a,b --report r.html").json["picks"]:
+        masses = pick["masses"]
+        assert (pick["why"], masses["classes"]) == ("unexplored", {"a": 0, "b": 0})
+        assert masses["empty"] + masses["ignorance"] == pytest.approx(1)
+    assert Page("r.html").text.count("unexplored") == 10
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

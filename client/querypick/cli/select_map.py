@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from querypick.cli.select_inputs import Inputs
 from querypick.cli.select_output import Batch
@@ -41,7 +42,9 @@ def draw_map(inputs: Inputs, rows: Rows, batch: Batch) -> Map:
         return Map(_to_unit_square(vectors[:, :2]), "The axes are the two principal components.")
     tsne = TSNE(perplexity=min(30, len(rows) / 4), max_iter=400, angle=0.7, random_state=0)
     caption = "Drawn by t-SNE: neighbours are alike, but the distances between groups mean little."
-    return Map(_to_unit_square(tsne.fit_transform(vectors)), caption)
+    # On so few rows more threads gain little, and on a busy machine they spin for seconds.
+    with threadpool_limits(1):
+        return Map(_to_unit_square(tsne.fit_transform(vectors)), caption)
 
 
 def _vectors(inputs: Inputs, rows: Rows, batch: Batch) -> Points:

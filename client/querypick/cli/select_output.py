@@ -36,24 +36,21 @@ class Belief:
     def explain(self, *, has_model: bool) -> str:
         """Why a row with these masses is worth a label, in words."""
         masses = [mass for _, mass in self.leaders]
-        known = sum(self.classes.values())
+        unexplored = sum(self.classes.values()) < 0.5
         if has_model and len(masses) == 2 and masses[1] >= _CLOSE_SECOND * masses[0] > 0:
-            return (
-                "near the boundary, unexplored"
-                if self.ignorance > max(known, self.empty)
-                else "near the boundary"
-            )
-        return "unexplored" if known < 0.5 else "close to labeled rows"
+            return "near the boundary, unexplored" if unexplored else "near the boundary"
+        return "unexplored" if unexplored else "close to labeled rows"
 
     def __str__(self) -> str:
-        leaders = [(name, mass) for name, mass in self.leaders if mass > 0]
+        # In quotes, since a class may be called 2, or unknown.
+        leaders = [(f"'{name}'", mass) for name, mass in self.leaders if mass > 0]
         masses = [*leaders, ("unknown", self.ignorance), ("isolated", self.empty)]
         return ", ".join(f"{name}: {format_mass(mass)}" for name, mass in masses)
 
 
 def format_mass(mass: float) -> str:
-    """Two decimals, or three for the small masses that many classes share."""
-    return f"{mass:.3f}" if 0 < mass < 0.1 else f"{mass:.2f}"
+    """Two significant digits, since many classes share little mass."""
+    return f"{mass:#.2g}" if 0 < mass < 0.1 else f"{mass:.2f}"
 
 
 @dataclass(frozen=True, kw_only=True)
