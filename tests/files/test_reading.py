@@ -41,7 +41,7 @@ def read(text, name="data.csv", id_column=None, classes=(), **options):
         ('x,label\n"two\nlines",a\n\n1,2,b\n3,\n', "line 5 has 3 cells, but the header in line 1 has 2"),
         ("x,y,label\n1,2,a\n3,b\n4,5,\n", "line 3 has 2 cells"),
         ('x,label\n1,a\n"open,b\n3,\n', "line 3: a cell starts with a quote"),
-        ("text\na\nb, c\nd\ne, f\n", "line 3 has 2 cells, but the header in line 1 has 1; put quotes"),
+        ("text\na\nb,c\nd\ne,f\n", "line 3 has 2 cells, but the header in line 1 has 1; put quotes"),
         ("x,label\n1,a\nx,label\n2,\n", "line 3 repeats the header"),
         ("x,label\n1,Spam\n\n2,spam\n", "'Spam' (data.csv, line 2) and 'spam' (data.csv, line 4)"),
         ("x,label\n1,01\n2,1\n", "look like one class"),
@@ -50,7 +50,7 @@ def read(text, name="data.csv", id_column=None, classes=(), **options):
             "x;label\n12;a\n1.234;\n",
             "line 3, column 'x': 1.234 could be 1234 or a number with three decimals",
         ),
-        ('x,label\n"1,234",a\n12,\n', "pass --decimal point or --decimal comma"),
+        ("x;label\n1,234;a\n12;\n", "pass --decimal point or --decimal comma"),
         ("x;label\n1.5;a\n2,5;\n", "both '1.5' in line 2 and '2,5' in line 3"),
         (b"x,label\na,b\ncaf\xe9,a\n", "not utf-8 text (byte 0xe9 in line 3); save it as UTF-8, or name its"),
         ("x,label\n1,a\n".encode("utf-16"), "--encoding utf-16"),
@@ -82,6 +82,8 @@ def test_a_broken_file_of_another_format_is_named(name, text, message):
     ("text", "options", "numbers"),
     [
         ("x,label\n1.234,a\n2.500,\n", {}, [1.234, 2.5]),
+        ('x,label\n"52,000",a\n950,\n', {}, [52000, 950]),
+        ('x,y,label\n"1,234","0,5",a\n7,1,\n', {}, [1.234, 7]),
         ("x;label\n1.234;a\n2,5;\n", {}, [1234, 2.5]),
         ("x;label\n1.234;a\n0.500;\n", {}, [1.234, 0.5]),
         ("x;y;label\n1.234;0,5;a\n7;1;\n", {}, [1234, 7]),
@@ -185,3 +187,32 @@ def test_any_text_is_read_or_refused_in_one_line(pieces):
         outcome = str(error)
     assert "data.csv" in outcome
     assert outcome.isprintable()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Where is it?", "Hello, I lost it", "my pin, my card, all gone", "Cancel it; now"],
+        *([f"Hello{mark} this is {name}" for name in ("Al", "Bo", "Cy", "Di")] for mark in (",", ";", " |")),
+    ],
+)
+def test_punctuation_does_not_split_one_column_of_sentences(lines):
+    Path("a.txt").write_text("\n".join(["text", *lines]))
+    dataset = read_dataset("a.txt", label="label", label_may_be_absent=True)
+    assert dataset.features.to_dict("list") == {"text": lines}
+    assert not dataset.table.notes
+
+
+def test_spaced_separators_under_a_title_still_split_a_table():
+    assert read("Orders\nx, label\n1, a\n2, b\n").labels == ["a", "b"]
+
+
+def test_a_sentence_taken_for_the_header_is_noted():
+    Path("a.txt").write_text("Where is my card?\nI lost it\n")
+    (note,) = read_dataset("a.txt", label="label", label_may_be_absent=True).table.notes
+    assert note.startswith("took 'Where is my card?' for the header")
+
+
+def test_minus_one_is_no_placeholder_beside_one_alone():
+    assert read("x,label\n1,-1\n2,1\n3,\n").warnings == []
+    assert "--unlabeled='-1'" in read("x,label\n1,-1\n2,1\n3,0\n").warnings[0]

@@ -164,6 +164,8 @@ def test_the_ranked_file_holds_the_pool_best_first_and_comes_back(orders_csv, se
         ("--sheet r1.csv --overwrite", "may hold someone's labels"),
         ("--merged r1.csv --overwrite", "may hold someone's labels"),
         ("--sheet unreadable.csv --overwrite", "may hold someone's labels"),
+        ("--sheet keyless.csv --overwrite", "may hold someone's labels"),
+        ("--merged keyless.csv", "pass --overwrite"),
         ("--merged other.csv", "pass --overwrite"),
         ("--sheet a.csv --ranked a.csv", "is also another output"),
         ("--sheet a.pdf", "must end in .xlsx"),
@@ -173,6 +175,7 @@ def test_the_ranked_file_holds_the_pool_best_first_and_comes_back(orders_csv, se
 def test_nothing_of_value_is_overwritten(given, select, outputs, message):
     Path("link.csv").symlink_to("orders.csv")
     Path("unreadable.csv").write_bytes(b"querypick_key,label\nr1,caf\xe9\n")
+    Path("keyless.csv").write_text("id,label\n008,1\n")
     Path("other.csv").write_text("x\n1\n")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in select(f"{ORDERS} {outputs}").error

@@ -66,17 +66,29 @@ def _find_delimiter(path: Path, sample: str, anchor: str | None) -> str:
     """The separator that sets the anchor column apart, or else splits most rows evenly."""
 
     def fit(delimiter: str) -> tuple[bool, float]:
-        reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-        rows = [row for row in islice(reader, HEAD_ROWS) if "".join(row).strip()]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        rows = _first_rows(sample, delimiter, skip_spaces=True)
+        widths = Counter(len(row) for row in rows if len(row) > 1 and delimiter not in punctuation)
         even = max(widths.values()) / len(rows) if widths else 0.0
         return any(len(row) > 1 and names_column(row, anchor) for row in rows), even if even > 0.5 else 0.0
 
+    punctuation = [mark for mark in ";,|" if _is_punctuation(sample, mark)]
     # Ties go to the earlier one: commas also occur in text and numbers, tabs and semicolons seldom do.
     best = max("\t;,|", key=fit)
     if fit(best) > (False, 0.0):
         return best
-    return "\t" if path.suffix.lower() == ".tsv" else ","
+    return "\t" if path.suffix.lower() == ".tsv" or "," in punctuation else ","
+
+
+def _first_rows(sample: str, delimiter: str, *, skip_spaces: bool) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=skip_spaces)
+    return [row for row in islice(reader, HEAD_ROWS) if "".join(row).strip()]
+
+
+def _is_punctuation(sample: str, mark: str) -> bool:
+    """Whether this is one column of sentences: its name lacks the mark, and elsewhere a space follows it."""
+    rows = _first_rows(sample, mark, skip_spaces=False)
+    spaced = [cell.startswith(" ") for row in rows for cell in row[1:]]
+    return bool(spaced) and len(rows[0]) == 1 and sum(spaced) >= 0.8 * len(spaced)
 
 
 def _records(path: Path, text: str, delimiter: str, quotes: bool) -> Iterator[_Record]:

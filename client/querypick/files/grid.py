@@ -13,6 +13,7 @@ from querypick.files.table import Rows, Table, name_key
 
 HEAD_ROWS = 60
 """How far down the header is looked for."""
+_SENTENCE_WORDS = 3
 UNNAMED = re.compile(r"Unnamed: \d+")
 _NUMBER = re.compile(r"[-+]?[\d.,' \xa0]*\d")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -90,6 +91,8 @@ def table_from_grid(
     columns = filled.any(axis=1) | np.array([bool(name) for name in names])
     rows = np.flatnonzero(filled.any(axis=0))
     notes = _note_above(head[:-1], names)
+    if len(names) == 1 and len(names[0].split()) >= _SENTENCE_WORDS:
+        notes.append(f"took {quoted(names[0])} for the header; if it is a sample, put a name above it")
     if len(rows) > 1 and _is_total(body.iloc[rows[-1]]):
         notes.append(f"left out the totals in {unit} {positions[rows[-1]]}")
         rows = rows[:-1]

@@ -87,6 +87,8 @@ def check_labels(labels: Sequence[str | None], classes: Sequence[str], where: Ca
 
 def placeholder_warnings(labels: Sequence[str | None], classes: Sequence[str]) -> list[str]:
     """A word such as None can be a class, so it is kept; but other programs write it for an empty cell."""
+    if set(labels) - {None} == {"-1", "1"}:
+        return []
     return [
         f"the label {quoted(label)} ({counted(count, 'row')}) counts as a class; "
         f"if it means that a row has no label yet, pass --unlabeled={quoted(label)}"

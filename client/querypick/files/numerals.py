@@ -169,6 +169,9 @@ def _settle(table: Table, column: _Numerals, proven_in_file: set[DecimalMark]) -
         return "point"
     if len(proven_in_file) == 1:
         return next(iter(proven_in_file))
+    # Where the comma marks decimals, spreadsheet programs separate cells with semicolons.
+    if table.delimiter == "," and not proven_in_file:
+        return "point"
     value = doubtful.iloc[0]
     raise FileError(
         f"{table.where(doubtful.index[0])}, column {quoted(column.name)}: {value} could be "

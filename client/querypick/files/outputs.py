@@ -52,7 +52,7 @@ def _same(first: Path, second: Path) -> bool:
 def _check_existing(output: Output, label: str, options: ReadOptions, overwrite: bool) -> None:
     if not output.path.is_file():
         raise FileError(f"{output} is not a plain file; choose another name")
-    if output.path.suffix.lower() not in (".html", ".htm") and _may_hold_labels(output.path, label, options):
+    if output.path.suffix.lower() not in (".html", ".htm") and _may_hold_labels(output, label, options):
         raise FileError(
             f"{output} exists and may hold someone's labels, so it is never overwritten; choose another name"
         )
@@ -60,16 +60,17 @@ def _check_existing(output: Output, label: str, options: ReadOptions, overwrite:
         raise FileError(f"{output} exists; choose another name, or pass --overwrite")
 
 
-def _may_hold_labels(path: Path, label: str, options: ReadOptions) -> bool:
-    """Whether the file is a sheet or ranked file of ours that someone has filled in, or cannot be read."""
+def _may_hold_labels(output: Output, label: str, options: ReadOptions) -> bool:
+    """Whether the file has labels or cannot be read. Only a merged file may replace an earlier one."""
+    path = output.path
     try:
         table = read_sheet(path, label, options)
     except FileError:
         return path.stat().st_size > 0
-    if table.find(KEY_COLUMN) is None:
-        return False
-    column = table.find(label)
-    return column is None or bool((as_text(table.cells[column]) != "").any())
+    column, is_sheet = table.find(label), table.find(KEY_COLUMN) is not None
+    if column is None:
+        return is_sheet
+    return (is_sheet or output.option != "--merged") and bool((as_text(table.cells[column]) != "").any())
 
 
 @contextmanager
