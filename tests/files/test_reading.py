@@ -216,3 +216,8 @@ def test_a_sentence_taken_for_the_header_is_noted():
 def test_minus_one_is_no_placeholder_beside_one_alone():
     assert read("x,label\n1,-1\n2,1\n3,\n").warnings == []
     assert "--unlabeled='-1'" in read("x,label\n1,-1\n2,1\n3,0\n").warnings[0]
+
+
+def test_durations_count_seconds():
+    pd.DataFrame({"x": pd.to_timedelta([1, None, 30], "h"), "label": "a"}).to_parquet("a.parquet")
+    np.testing.assert_array_equal(read_dataset("a.parquet", label="label").features.x, [3600, np.nan, 108000])

@@ -216,3 +216,9 @@ def test_the_sheet_offers_the_known_classes(orders_csv, select):
         "label",
     )
     assert [cell.value for cell in book["Classes"]["A"]] == ["1", "2", "3, or more"]
+
+
+def test_empty_objects_reach_a_parquet_file_as_text(select):
+    Path("a.jsonl").write_text('{"x": 1, "meta": {}, "label": "a"}\n{"x": 3, "meta": {}}\n')
+    assert select("a.jsonl --label label --merged all.parquet").rows == [1]
+    assert pd.read_parquet("all.parquet").meta.tolist() == ["{}", "{}"]

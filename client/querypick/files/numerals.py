@@ -71,7 +71,8 @@ def read_columns(
     """`cells` as columns of floats or of text, with missing values. `verbatim` columns stay text."""
     columns, numerals = {}, []
     proven: set[DecimalMark] = set()
-    for name, column in cells.items():
+    for name, stored in cells.items():
+        column = stored.dt.total_seconds() if stored.dtype.kind == "m" else stored
         if name not in verbatim and _fits_floats(column):
             columns[name] = column.to_numpy(np.float64, na_value=np.nan)
             continue

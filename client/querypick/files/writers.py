@@ -83,11 +83,13 @@ def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
 
 
 def _arrow(column: pd.Series) -> pa.Array:
-    """A Parquet column has one type, so a spreadsheet's mix of numbers and text becomes text."""
+    """A Parquet column has one type, so a mix of numbers and text becomes text, as does an empty object."""
     if column.dtype != object:
         return pa.array(column, from_pandas=True)
     values = [None if isinstance(value, str) and not value else value for value in column]
     try:
-        return pa.array(values, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
+        pq.write_table(pa.table({"probe": array[:0]}), pa.BufferOutputStream())
     except (pa.ArrowException, OverflowError):
         return pa.array([spell(value) or None for value in values], pa.string())
+    return array
