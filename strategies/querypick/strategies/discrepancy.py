@@ -11,9 +11,11 @@ from querypick.strategies.base import Selection
 from querypick.strategies.kernel_model import gram
 from querypick.strategies.least_squares import Certainty, LeastSquaresStrategy
 from querypick.strategies.numerics.blocks import Points, rbf, reduce_distances, spans
+from querypick.strategies.numerics.convex import solve_program
 from querypick.strategies.numerics.greedy import Picks, greedy, top
 from querypick.strategies.numerics.shortlist import Shortlist
 from querypick.strategies.pool import Pool
+from querypick.strategies.run import Run
 
 CONVEX_ROWS = 512  # one program then solves in under a second, which bounds the wait after a cancel
 MAX_REFITS = 5
@@ -78,7 +80,9 @@ class Bmdr(LeastSquaresStrategy):
             objective = _Objective(rows, points, self.costs(pool, losses) + self.beta * slopes, self)
             # The program gives a set; the greedy pass then only puts it in order.
             among = (
-                rows if self.solver == "greedy" else top(pool, rows, objective.relaxed(count), count).indices
+                rows
+                if self.solver == "greedy"
+                else top(pool, rows, objective.relaxed(count, pool.run), count).indices
             )
             picks = greedy(pool, among, objective, count)
             if not certainty.can_refit or set(picks.indices) in seen or len(seen) == MAX_REFITS:
@@ -166,7 +170,7 @@ class _Objective:
         kernel = gram("rbf", self._points[at : at + 1], self._points, self._width)[0]
         self._slopes = self._slopes + self._beta * kernel
 
-    def relaxed(self, count: int) -> Floats:
+    def relaxed(self, count: int, run: Run) -> Floats:
         """The best alpha in [0, 1] that sums to `count`."""
         import cvxpy  # slow to import, and only this solver needs it
 
@@ -176,5 +180,5 @@ class _Objective:
         alpha = cvxpy.Variable(len(self._rows), bounds=[0, 1])
         cost = (self._slopes - self._slopes.min()) @ alpha + self._beta / 2 * cvxpy.quad_form(alpha, kernel)
         problem = cvxpy.Problem(cvxpy.Minimize(cost / max(1, self._beta)), [cvxpy.sum(alpha) == count])
-        problem.solve(cvxpy.CLARABEL, max_iter=60, max_threads=1, accept_unknown=True)
+        solve_program(problem, run)
         return np.asarray(alpha.value).round(4)

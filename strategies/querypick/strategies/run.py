@@ -35,9 +35,13 @@ class Run:
         self._cancel = cancel
         self._on_progress = on_progress
 
+    @property
+    def cancelled(self) -> bool:
+        return self._cancel is not None and self._cancel.is_set()
+
     def check(self) -> None:
         """Raises `Cancelled` once the caller has gone. Every loop that can be long calls it."""
-        if self._cancel is not None and self._cancel.is_set():
+        if self.cancelled:
             raise Cancelled
 
     def report(self, stage: str, done: int, total: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.bhattacharyya.distance import Term
 from querypick.strategies.bhattacharyya.risk import Risk
+from querypick.strategies.numerics.convex import solve_program
 from querypick.strategies.numerics.greedy import top
 from querypick.strategies.pool import Pool
 
@@ -64,9 +65,7 @@ def solve_convex(pool: Pool, objective: Objective, rows: Indices, count: int) ->
         problem = cvxpy.Problem(
             cvxpy.Minimize(cost / max(1, objective.beta1, objective.beta2)), [cvxpy.sum(alpha) == count]
         )
-        problem.solve(
-            cvxpy.CLARABEL, max_iter=60, tol_gap_rel=1e-6, tol_feas=1e-6, max_threads=1, accept_unknown=True
-        )
+        solve_program(problem, pool.run, tol_gap_rel=1e-6, tol_feas=1e-6)
         point = np.asarray(alpha.value)
         batch = np.sort(top(pool, rows, point.round(4), count).indices)
         if any(np.array_equal(batch, earlier) for earlier in batches):

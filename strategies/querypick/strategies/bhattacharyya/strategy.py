@@ -17,7 +17,7 @@ from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 
 DEFAULT_WIDTHS = {"coefficient": 0.3, "published": 1.0}
-CONVEX_ROWS = 256  # one program then solves in under a second, which bounds the wait after a cancel
+CONVEX_ROWS = 256  # one program then solves in about a second
 MAX_REFITS = 5
 
 
