@@ -29,6 +29,7 @@ TREE_MIN_TARGETS = 2048
 DOUBTFUL = 1e-4
 
 Found = tuple[Floats, Indices]
+DistancesTo = Callable[[Points], Floats]
 
 
 def nearest(
@@ -42,7 +43,7 @@ def nearest(
         return np.full(len(points), np.inf)
     if _suits_tree(targets) and len(points) >= TILE:
         return _search_tree(KDTree(targets.values), points, targets, skip, run)
-    found = _search(points, targets, skip, run, stage, squared_distances)
+    found = _search(points, targets, skip, run, stage, _quick_distances_from)
     return _measure(points, targets, found, skip, run)
 
 
@@ -63,7 +64,7 @@ class MutualSearch:
 
     def distances(self, rows: Indices) -> Floats:
         new = np.unique(rows[np.isnan(self._distances[rows])])
-        for span in spans(len(new), 1, TILE if self._tree is None else 64 * TILE):
+        for span in spans(len(new), 1, 2 * TILE if self._tree is None else 64 * TILE):
             self._run.report("finding neighbours", span.start, len(new))
             self._settle(new[span])
         return self._distances[rows]
@@ -77,16 +78,17 @@ class MutualSearch:
 
     def _sweep(self, rows: Indices, points: Points) -> Indices:
         unsettled = np.flatnonzero(np.isnan(self._distances))
+        distances_to = _quick_distances_from(points)
 
         def visit(span: slice) -> Found:
             columns = unsettled[span]
-            tile = squared_distances(points, self._points[columns])
+            tile = distances_to(self._points[columns])
             own = np.flatnonzero((rows >= columns[0]) & (rows <= columns[-1]))
             tile[own, np.searchsorted(columns, rows[own])] = np.inf
             lowest = tile.min(axis=0)
             closer = np.flatnonzero(lowest < self._best[columns])
             self._best[columns[closer]] = lowest[closer]
-            self._neighbour[columns[closer]] = rows[tile.T[closer].argmin(axis=1)]
+            self._neighbour[columns[closer]] = rows[_column_minima(tile, lowest, closer)]
             best, position = _row_minima(tile)
             return best, columns[position]
 
@@ -114,15 +116,15 @@ def _search(
     skip: Indices | None,
     run: Run,
     stage: str | None,
-    distances: Callable[[Points, Points], Floats],
+    distances_from: Callable[[Points], DistancesTo],
 ) -> Indices:
     width = row_width(points.matrix)
     point_spans = spans(len(points), max(min(len(targets), TILE), width))
     target_spans = spans(len(targets), max(point_spans[0].stop, width))
 
-    def visit(span: slice, block: Points, columns: slice) -> Found:
+    def visit(span: slice, distances_to: DistancesTo, columns: slice) -> Found:
         run.check()
-        tile = distances(block, targets[columns])
+        tile = distances_to(targets[columns])
         if skip is not None:
             own = np.flatnonzero((skip[span] >= columns.start) & (skip[span] < columns.stop))
             tile[own, skip[span][own] - columns.start] = np.inf
@@ -130,7 +132,7 @@ def _search(
         return best, position + columns.start
 
     def search_block(span: slice) -> Indices:
-        work = partial(visit, span, points[span].gathered())
+        work = partial(visit, span, distances_from(points[span]))
         # Threads go to whichever side has blocks to share.
         found = run.map(work, target_spans) if len(point_spans) == 1 else list(map(work, target_spans))
         return _closest(found)
@@ -141,6 +143,16 @@ def _search(
 def _row_minima(tile: Floats) -> Found:
     position = tile.argmin(axis=1)
     return tile[np.arange(len(tile)), position], position
+
+
+def _column_minima(tile: Floats, lowest: Floats, columns: Indices) -> Indices:
+    """The rows that hold `lowest` in these columns. Reading down many columns is slower than comparing all."""
+    if len(columns) < tile.shape[1] // 16:
+        return np.asarray(tile.T[columns].argmin(axis=1))
+    rows, their_columns = np.divmod(np.flatnonzero(tile == lowest), tile.shape[1])
+    first = np.full(tile.shape[1], len(tile))
+    np.minimum.at(first, their_columns, rows)
+    return first[columns]
 
 
 def _closest(found: list[Found]) -> Indices:
@@ -156,7 +168,7 @@ def _measure(points: Points, targets: Points, found: Indices, skip: Indices | No
     doubtful = np.flatnonzero((squared > 0) & (squared < DOUBTFUL * points.norms))
     if len(doubtful) and len(targets) > 1:
         own = None if skip is None else skip[doubtful]
-        again = _search(points[doubtful], targets, own, run, None, _precise_distances)
+        again = _search(points[doubtful], targets, own, run, None, _precise_distances_from)
         squared[doubtful] = _paired(points[doubtful], targets[again], run)
     if skip is not None:
         squared[found == skip] = np.inf
@@ -170,5 +182,20 @@ def _paired(left: Points, right: Points, run: Run) -> Floats:
     return map_rows(measure, len(left), row_width(left.matrix), run)
 
 
-def _precise_distances(left: Points, right: Points) -> Floats:
-    return squared_distances(*(Points.of(side.values.astype(np.float64)) for side in (left, right)))
+def _quick_distances_from(left: Points) -> DistancesTo:
+    """As `squared_distances`, with the norms as two more columns of the product. That saves a fifth."""
+    columns = left.matrix.shape[1]
+    if sparse.issparse(left.matrix) or len(left) < 4 * columns:
+        return partial(squared_distances, left.gathered())
+    wide_left = np.column_stack([left.values * -2, left.norms, np.ones_like(left.norms)])
+
+    def distances_to(right: Points) -> Floats:
+        wide_right = np.column_stack([right.values, np.ones_like(right.norms), right.norms])
+        return np.asarray(wide_left @ wide_right.T)
+
+    return distances_to
+
+
+def _precise_distances_from(left: Points) -> DistancesTo:
+    precise = Points.of(left.values.astype(np.float64))
+    return lambda right: squared_distances(precise, Points.of(right.values.astype(np.float64)))
