@@ -8,21 +8,32 @@ from pydantic import Field
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Masses, Selection, Strategy
 from querypick.strategies.belief import Discount
-from querypick.strategies.coverage import Demand, chances, cover_greedily, representatives, shortlists_needed
+from querypick.strategies.coverage import (
+    Demand,
+    View,
+    as_they_are,
+    chances,
+    cover_greedily,
+    shortlists_needed,
+)
+from querypick.strategies.directions import Directions
 from querypick.strategies.numerics.blocks import reduce_distances, squared_norms
 from querypick.strategies.numerics.greedy import top
-from querypick.strategies.pool import FAR, Pool
+from querypick.strategies.numerics.neighbours import nearest
+from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.surroundings import Isolation, Remoteness
 
 DISCOUNT = Discount()
 CONTRADICTION_SHARE = 0.35
 FOCUS_RATE = 1.2
-MAX_FOCUS = 45.0
+MAX_FOCUS = 30.0
+HEIGHT_PER_LABEL = 0.01
+LEAST_HEIGHT = 0.25
 LEAST_UNCERTAINTY = 0.02  # no model is taken at its word that a row is certain
 LEAST_WEIGHT = 1e-12  # keeps float32 products clear of denormals
+MAX_ISOLATION = 100.0  # a row with no other row at all still has a weight
 LEAST_WIDTH = 1e-9
-SPREAD_PAIRS = 512
 
 
 class Auto(Strategy):
@@ -33,7 +44,8 @@ class Auto(Strategy):
     Doubt is a rank from 0 to 1. It is high where the two largest belief masses are close, and where the
     nearest labels contradict the model. Focus grows with the labels per class, which shifts the picks from
     covering the pool to covering the boundary. The last factor fades outliers, and is all that remains
-    without a model. The RBF kernel k is as wide as the median distance to a label.
+    without a model. The RBF kernel k is as wide as the median distance to a label. It compares the rows'
+    directions while labels are few, and their places later.
 
     The weights average 1, and the score is what a pick adds to that mean, from 0 to 1.
     Cost: pool x labeled, plus the square of the shortlist.
@@ -55,34 +67,36 @@ class Auto(Strategy):
         isolation = Isolation(pool, self.shortlist, self.shortlist)
         size = self.shortlist * shortlists_needed(pool, batch_size, self.shortlist)
         uncertainty = 1 + LEAST_UNCERTAINTY - pool.margins**2 if pool.has_model else np.ones(pool.size)
-        demand = _demand(pool, uncertainty, size, remoteness, isolation)
+        sample = pool.sample(np.arange(pool.size), self.shortlist, "references")
+        view = _view(pool, sample)
+        rows, weights = _weightiest(pool, uncertainty, size, remoteness, isolation)
+        demand = Demand(rows, weights, _width(pool, sample, view), view)
         urgency = 1 - pool.margins if pool.has_model else chances(pool, "shortlist")
         selection = cover_greedily(pool, demand, batch_size, self.shortlist, urgency)
         return _explained(pool, selection, remoteness, isolation if isolation.exact else Isolation(pool))
 
 
-def focus(pool: Pool) -> float:
+def _focus(pool: Pool) -> float:
     """The power of the doubt: 0 while each class seen has one label, and about 5 with twenty."""
     if not pool.has_model or not len(pool.labels):
         return 0.0
     return min(FOCUS_RATE * (len(pool.labels) / len(pool.labeled_classes) - 1) ** 0.5, MAX_FOCUS)
 
 
-def _demand(
+def _weightiest(
     pool: Pool, uncertainty: Floats, size: int, remoteness: Remoteness, isolation: Isolation
-) -> Demand:
-    """The `size` weightiest rows of a survey."""
-    power = focus(pool)
+) -> tuple[Indices, Floats]:
+    """The `size` rows of a survey that weigh most, and their weights."""
+    power = _focus(pool)
     # The top 3 / (3 + power) of the ranks hold at least 95% of the weight.
     rows, stands_for = _survey(pool, uncertainty, round(size * (1 + power / 3)))
-    distances = remoteness.evaluate(rows)
-    weights = stands_for * uncertainty[rows]
+    weights: Floats = stands_for * uncertainty[rows]
     if power:
-        weights *= _doubt(pool, rows, distances, stands_for) ** power
-    width = _width(pool, rows, distances)
+        weights *= _doubt(pool, rows, remoteness.evaluate(rows), stands_for) ** power
     rows, weights = top(pool, rows, weights, size)
-    weights = np.maximum(weights * np.exp(-DISCOUNT.beta * isolation(rows)), LEAST_WEIGHT * weights[0])
-    return Demand(rows, weights / weights.mean(), remoteness.evaluate(rows), width)
+    weights = weights * np.exp(-DISCOUNT.beta * np.minimum(isolation(rows), MAX_ISOLATION))
+    weights = np.maximum(weights, LEAST_WEIGHT * weights.max())
+    return rows, weights / weights.mean()
 
 
 def _survey(pool: Pool, uncertainty: Floats, size: int) -> tuple[Indices, Floats]:
@@ -90,7 +104,8 @@ def _survey(pool: Pool, uncertainty: Floats, size: int) -> tuple[Indices, Floats
 
     Rows are drawn in proportion to their uncertainty, so even a tiny boundary region is found.
     """
-    rows = representatives(pool)
+    # All rows, unless the pool was put together from the partitions of a larger one.
+    rows = pool.sample(np.arange(pool.size), pool.size, "references")
     if len(rows) <= size:
         return rows, np.ones(len(rows))
     drawn, priorities = top(pool, rows, (uncertainty / chances(pool, "survey"))[rows], size + 1)
@@ -131,11 +146,19 @@ def _contradiction(pool: Pool, rows: Indices) -> Floats:
     )
 
 
-def _width(pool: Pool, rows: Indices, distances: Floats) -> float:
+def _view(pool: Pool, sample: Indices) -> View:
+    if len(pool.labeled_classes) < 2:
+        return as_they_are
+    return Directions.above(pool.points[sample], max(HEIGHT_PER_LABEL * len(pool.labels), LEAST_HEIGHT))
+
+
+def _width(pool: Pool, sample: Indices, view: View) -> float:
     """The median distance to a covered row. With none, a spread that outliers cannot inflate."""
-    if distances.min() >= FAR:
-        drawn = pool.run.rng("spread").choice(rows, (2, SPREAD_PAIRS))
-        distances = np.sqrt(squared_norms(pool.features[drawn[0]] - pool.features[drawn[1]]) / 2)
+    if len(pool.covered):
+        distances = nearest(view(pool.points[sample]), view(pool.covered), pool.run)
+    else:
+        shuffled = pool.features[pool.run.rng("spread").permutation(sample)]
+        distances = np.sqrt(squared_norms(shuffled[1:] - shuffled[:-1]) / 2)
     apart = distances[distances > 0]
     return max(float(np.median(apart)), LEAST_WIDTH) if len(apart) else 1.0
 

@@ -1,5 +1,6 @@
 """Greedy kernel coverage: MaxHerding and Uncertainty Herding (Bae et al.), and the picking half of `auto`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.base import Selection, Strategy
-from querypick.strategies.numerics.blocks import rbf, reduce_distances, squared_distances
+from querypick.strategies.numerics.blocks import Points, rbf, row_width, spans, squared_distances
 from querypick.strategies.numerics.copies import among
 from querypick.strategies.numerics.greedy import Picks, lazy_greedy, top
 from querypick.strategies.numerics.neighbours import nearest
@@ -20,40 +21,58 @@ ROWS_PER_PICK = 4  # a shortlist yields at most a quarter of its rows; a larger 
 SPARSE_SHARE = 1 / 16  # below this share of a tile, gathering the cells that count beats sweeping them all
 
 
+View = Callable[[Points], Points]
+
+
+def as_they_are(points: Points) -> Points:
+    return points.gathered()
+
+
 @dataclass(frozen=True)
 class Demand:
-    """The pool rows to cover, what each is worth, and its distance to the nearest covered row."""
+    """The pool rows to cover, what each is worth, and the kernel: an RBF on the rows as `view` maps them."""
 
     rows: Indices
     weights: Floats
-    distances: Floats
     width: float
+    view: View = as_they_are
 
     def __getitem__(self, which: slice) -> "Demand":
-        return Demand(self.rows[which], self.weights[which], self.distances[which], self.width)
+        return replace(self, rows=self.rows[which], weights=self.weights[which])
 
 
 class Cover:
     """What a row would add to the demand's weighted mean kernel to the nearest covered or picked row."""
 
-    def __init__(self, pool: Pool, demand: Demand) -> None:
+    def __init__(self, pool: Pool, demand: Demand, picked: Indices) -> None:
         self._pool = pool
-        self._targets = pool.points[demand.rows].gathered()
-        self._weights = (demand.weights / len(demand.rows)).astype(np.float32)
+        self._view = demand.view
         self._width = demand.width
-        self._squared = np.square(demand.distances).astype(np.float32)
+        self._targets = self._seen(demand.rows)
+        self._weights = (demand.weights / len(demand.rows)).astype(np.float32)
+        distances = np.minimum(
+            nearest(self._targets, self._view(pool.covered), pool.run),
+            nearest(self._targets, self._seen(picked), pool.run),
+        )
+        self._squared = np.square(distances).astype(np.float32)
         self._kernel = rbf(self._squared.copy(), self._width)
 
     def evaluate(self, rows: Indices, stage: str | None = None) -> Floats:
-        points = self._pool.points[rows]
-        return np.concatenate(reduce_distances(points, self._targets, self._gains, self._pool.run, stage))
+        def block_gains(span: slice) -> Floats:
+            return self._gains(squared_distances(self._seen(rows[span]), self._targets))
+
+        blocks = spans(len(rows), max(len(self._targets), row_width(self._pool.features)))
+        return np.concatenate(self._pool.run.map(block_gains, blocks, stage))
 
     def commit(self, row: int) -> None:
-        squared = squared_distances(self._pool.points[row : row + 1], self._targets)[0]
+        squared = squared_distances(self._seen(np.array([row])), self._targets)[0]
         np.minimum(self._squared, squared, out=self._squared)
         self._kernel = rbf(self._squared.copy(), self._width)
 
-    def _gains(self, _: slice, tile: Floats) -> Floats:
+    def _seen(self, rows: Indices) -> Points:
+        return self._view(self._pool.points[rows])
+
+    def _gains(self, tile: Floats) -> Floats:
         # With l rows covered, a newcomer is the nearest to only about one target in l.
         closer = tile < self._squared
         if np.count_nonzero(closer) > SPARSE_SHARE * closer.size:
@@ -70,25 +89,18 @@ def shortlists_needed(pool: Pool, count: int, size: int) -> int:
     return 1 if pool.size <= size else -(-count * ROWS_PER_PICK // size)
 
 
-def representatives(pool: Pool) -> Indices:
-    """The rows that stand for the pool: all, unless it was put together from a larger one's partitions."""
-    return pool.sample(np.arange(pool.size), pool.size, "references")
-
-
 def cover_greedily(pool: Pool, demand: Demand, count: int, size: int, urgency: Floats) -> Selection:
     """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the demand.
 
     A shortlist holds its share's own rows, and then the rest of the pool by `urgency`, from 0 to 1.
     """
     parts = shortlists_needed(pool, count, size)
-    shares = [demand[part % len(demand.rows) :: parts] for part in range(parts)]
-    pool_scores = None
-    if pool.score_all:
-        pool_scores = Cover(pool, shares[0]).evaluate(np.arange(pool.size), "scoring the pool")
-    picks = Picks(np.empty(0, np.intp), np.empty(0))
-    for part, share in enumerate(shares):
-        to_picks = nearest(pool.points[share.rows], pool.points[picks.indices], pool.run)
-        cover = Cover(pool, replace(share, distances=np.minimum(share.distances, to_picks)))
+    picks, pool_scores = Picks(np.empty(0, np.intp), np.empty(0)), None
+    for part in range(parts):
+        share = demand[part % len(demand.rows) :: parts]
+        cover = Cover(pool, share, picks.indices)
+        if pool.score_all and not part:
+            pool_scores = cover.evaluate(np.arange(pool.size), "scoring the pool")
         rows = _shortlist(pool, share, picks.indices, size + size // ROWS_PER_PICK, urgency)
         more = lazy_greedy(pool, rows, cover.evaluate(rows), cover, len(range(part, count, parts)))
         picks = Picks(np.append(picks.indices, more.indices), np.append(picks.scores, more.scores))
@@ -134,6 +146,6 @@ class Herding(Strategy):
         rows = pool.sample(np.arange(pool.size), size, "references")
         uniform = self.weight == "uniform"
         weights = np.ones(len(rows)) if uniform else 1 - pool.margins[rows]
-        demand = Demand(rows, weights, nearest(pool.points[rows], pool.covered, run), self.width)
+        demand = Demand(rows, weights, self.width)
         selection = cover_greedily(pool, demand, batch_size, HERDING_ROWS, chances(pool, "shortlist"))
         return replace(selection, warnings=self.unused_probabilities(pool) if uniform else ())
