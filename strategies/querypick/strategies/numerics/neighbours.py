@@ -146,7 +146,7 @@ def _row_minima(tile: Floats) -> Found:
 
 
 def _column_minima(tile: Floats, lowest: Floats, columns: Indices) -> Indices:
-    """The rows that hold `lowest` in these columns. Reading down many columns is slower than comparing all."""
+    """The rows that hold `lowest` in these columns. For many, comparing all beats reading down each."""
     if len(columns) < tile.shape[1] // 16:
         return np.asarray(tile.T[columns].argmin(axis=1))
     rows, their_columns = np.divmod(np.flatnonzero(tile == lowest), tile.shape[1])
