@@ -21,27 +21,32 @@ def test_a_pool_within_the_sample_gets_one_machines_picks(cluster, strategy):
 def test_a_shortlist_keeps_the_guarantees(cluster, strategy):
     data = with_copies(problem(rows=400), distinct=30)
     fields = data | {"batch_size": 35, "sample_size": 8, "exclude": range(50), "pending": [60]}
-    picks = on_cluster(cluster, strategy, 40, **fields)
+    picks = on_cluster(cluster, strategy, 100, **fields)
     assert len(set(picks.indices) - {*range(50), 60}) == 35
     assert np.isfinite(picks.scores).all()
     assert (np.diff(picks.scores) <= 0).all()
     covered = {tuple(row) for row in [*data["labeled"], data["unlabeled"][60]]}
     distinct = {tuple(row) for row in data["unlabeled"][50:]} - covered
     assert {tuple(row) for row in data["unlabeled"][picks.indices[: len(distinct)]]} == distinct
-    assert on_cluster(cluster, strategy, 40, **fields).indices.tolist() == picks.indices.tolist()
+
+
+def test_the_same_request_gives_the_same_batch(cluster):
+    first, second = (on_cluster(cluster, "auto", 50, **fitted(rows=500), sample_size=60) for _ in range(2))
+    assert first.indices.tolist() == second.indices.tolist()
+    assert first.scores.tolist() == second.scores.tolist()
 
 
 def test_nominees_bring_rows_that_no_sample_would(cluster):
     data = fitted(rows=2000)
     far = [17, 900, 1999]
     data["unlabeled"][far] += 40 * np.eye(4)[:3]
-    assert sorted(on_cluster(cluster, "diversity", 100, **data, batch_size=3, sample_size=20).indices) == far
+    assert sorted(on_cluster(cluster, "diversity", 200, **data, batch_size=3, sample_size=20).indices) == far
 
 
 def test_many_small_partitions_do_not_outvote_a_large_one(cluster):
     rows = np.random.default_rng(0).normal(size=(2100, 3))
     rows[2000:] += 30
-    picks = on_cluster(cluster, "herding", (2000, *[5] * 20), unlabeled=rows, batch_size=1, sample_size=100)
+    picks = on_cluster(cluster, "herding", (2000, *[10] * 10), unlabeled=rows, batch_size=1, sample_size=100)
     assert picks.indices[0] < 2000
 
 

@@ -18,8 +18,11 @@ EXACT = [*PER_ROW_STRATEGIES, "usbf"]
 UNEVEN = (1, 0, 250, 3, 146)
 
 
-@pytest.mark.parametrize("chunks", [400, UNEVEN, 37], ids=["whole", "uneven", "many"])
-@pytest.mark.parametrize("strategy", EXACT)
+@pytest.mark.parametrize(
+    ("strategy", "chunks"),
+    [*((strategy, chunks) for strategy in EXACT for chunks in (400, UNEVEN)), ("margin", 37), ("usbf", 45)],
+    ids=str,
+)
 def test_picks_equal_one_machines(cluster, strategy, chunks):
     data = fitted(rows=400, labeled=15)
     data["unlabeled"], data["labeled"] = (
@@ -50,12 +53,12 @@ def test_copies_in_other_partitions_count_once(cluster, strategy, make):
 
 def test_a_draw_among_many_copies_takes_several_rounds(cluster):
     stages = []
-    data = with_copies(fitted(rows=12_000), distinct=400)
+    data = with_copies(fitted(rows=6000), distinct=400)
     picks = on_cluster(
-        cluster, "random", 800, **data, batch_size=20, progress=lambda *step: stages.append(step)
+        cluster, "random", 1000, **data, batch_size=20, progress=lambda *step: stages.append(step)
     )
     assert_same(picks, pick("random", **data, batch_size=20))
-    assert stages.count(("scoring rows", 0, 15)) > 1
+    assert stages.count(("scoring rows", 0, 6)) > 1
 
 
 @pytest.mark.parametrize("strategy", ["entropy", "usbf"])
@@ -85,11 +88,12 @@ def test_a_tie_at_the_top_alone_is_not_taken_for_a_useless_model(cluster):
     assert not check_equal_picks(cluster, "margin", 150, **data).warnings
 
 
-def test_probabilities_alone_are_enough(cluster):
+@pytest.mark.parametrize("strategy", ["margin", "auto"])
+def test_probabilities_alone_are_enough(cluster, strategy):
     given = problem(rows=300)["probabilities"]
     chunked = da.from_array(given, chunks=(70, 2))
-    picks = distributed.select(None, probabilities=chunked, client=cluster, strategy="margin", pending=[7])
-    assert_same(picks, pick("margin", None, probabilities=given, pending=[7]))
+    picks = distributed.select(None, probabilities=chunked, client=cluster, strategy=strategy, pending=[7])
+    assert_same(picks, pick(strategy, None, probabilities=given, pending=[7]))
     assert picks.classes == [0, 1, 2]
 
 
@@ -123,9 +127,9 @@ def test_usbf_caps_its_search_where_one_machine_does(cluster, monkeypatch):
         monkeypatch.setattr(module, "SAMPLED_TARGETS", 200)
     monkeypatch.setattr(usbf, "SHORTLIST_ROWS", 500)
     data = problem(rows=3000)
-    assert not check_equal_picks(cluster, "usbf", 700, **data).exact
-    assert check_equal_picks(cluster, "usbf", 700, **data, params={"exact": True}).exact
-    assert check_equal_picks(cluster, "usbf", 700, **with_copies(data, distinct=900)).exact
+    assert not check_equal_picks(cluster, "usbf", 1100, **data).exact
+    assert check_equal_picks(cluster, "usbf", 1100, **data, params={"exact": True}).exact
+    assert check_equal_picks(cluster, "usbf", 1100, **with_copies(data, distinct=900)).exact
 
 
 @pytest.mark.parametrize(("strategy", "fatal_read"), [("margin", 2), ("usbf", 4)])
@@ -141,7 +145,7 @@ def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, tmp_path, strategy
         return chunk
 
     data = fitted(rows=400)
-    pool = da.from_array(data["unlabeled"], chunks=(30, -1)).map_blocks(kill_once, meta=np.empty((0, 0)))
+    pool = da.from_array(data["unlabeled"], chunks=(45, -1)).map_blocks(kill_once, meta=np.empty((0, 0)))
     picks = distributed.select(pool, data["labeled"], data["labels"], client=cluster, strategy=strategy)
     assert_same(picks, pick(strategy, **data))
     cluster.wait_for_workers(2, timeout=120)

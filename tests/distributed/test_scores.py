@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from querypick.distributed import BadPartition, select
+from querypick.distributed import BadPartition, select, usbf
 from querypick.strategies import InvalidInput
+from querypick.strategies import usbf as one_machine
 from tests.distributed.helpers import Folder, fitted, on_cluster, with_copies
 from tests.strategies.helpers import pick, problem
 
@@ -23,8 +24,13 @@ def test_scores_carry_row_numbers_and_ids(cluster, tmp_path):
     np.testing.assert_allclose(written["score"], expected, atol=1e-5)
 
 
-def test_usbf_writes_one_machines_masses(cluster, tmp_path):
-    fields = with_copies(problem(rows=400), distinct=350) | {"pending": [5, 300], "exclude": [6]}
+@pytest.mark.parametrize("capped", [False, True])
+def test_usbf_writes_one_machines_masses(cluster, tmp_path, monkeypatch, capped):
+    data = problem(rows=400) if capped else with_copies(problem(rows=400), distinct=350)
+    fields = data | {"exclude": [6], "pending": [] if capped else [5, 300]}
+    for module in (usbf, one_machine) if capped else ():
+        monkeypatch.setattr(module, "EXACT_ROWS", 300)
+        monkeypatch.setattr(module, "SAMPLED_TARGETS", 100)
     on_cluster(cluster, "usbf", 90, **fields, scores=tmp_path / "out")
     written, expected = pd.read_parquet(tmp_path / "out"), pick("usbf", **fields, score_pool=True)
     np.testing.assert_allclose(written["score"], expected.pool_scores, atol=1e-6)
@@ -38,7 +44,7 @@ def test_usbf_writes_one_machines_masses(cluster, tmp_path):
 def test_batch_scores_compare_across_partitions_sorted_by_class(cluster, tmp_path, strategy):
     data = fitted(rows=1200)
     data["unlabeled"] = data["unlabeled"][np.argsort(np.arange(1200) % 3, kind="stable")]
-    on_cluster(cluster, strategy, 200, **data, sample_size=600, scores=tmp_path / "out")
+    on_cluster(cluster, strategy, 400, **data, sample_size=600, scores=tmp_path / "out")
     expected = pick(strategy, **data, score_pool=True).pool_scores
     assert spearmanr(pd.read_parquet(tmp_path / "out")["score"], expected).statistic > 0.9
 

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from distributed import Client
 
-from querypick.distributed import BadPartition, blocks, select, survey
+from querypick.distributed import BadPartition, ClusterLost, blocks, select, survey
 from querypick.strategies import InvalidInput, LimitExceeded
 from tests.distributed.helpers import Folder, fitted, lists, on_cluster
 from tests.strategies.helpers import pick, problem
@@ -51,7 +52,7 @@ def test_files_are_read_in_natural_order_and_empty_ones_are_fine(ask, tmp_path):
 
 
 def test_a_large_file_is_shared_among_tasks_and_read_in_blocks(ask, tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_CELLS", 60)
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 32)
     totals = {}
     DATA.write(tmp_path, [0, 240], row_group_size=35)
     picks = ask(tmp_path, progress=lambda stage, _, total: totals.update({stage: total}))
@@ -119,14 +120,21 @@ def test_a_column_of_probabilities_needs_none_for_labeled_rows(ask, tmp_path):
     for table in (DATA.table, DATA.table.drop_columns("vector")):
         folder = DATA.write(tmp_path, table=table.append_column("p", cells))
         assert ask(folder, probabilities="p", strategy="entropy").indices.tolist() == expected
-    with pytest.raises(InvalidInput, match="auto needs features"):
-        ask(folder, probabilities="p", strategy="auto")
+    with pytest.raises(InvalidInput, match="usbf needs features"):
+        ask(folder, probabilities="p", strategy="usbf")
 
 
 def test_a_counter_among_the_features_gets_a_warning(ask, tmp_path):
     table = pa.table({"n": range(240), "x": DATA.features[:, 0], "label": DATA.table["label"]})
     (warning,) = ask(DATA.write(tmp_path, table=table), ids=None).warnings
     assert "column 'n' counts up like an identifier" in warning
+
+
+def test_an_extreme_value_gets_a_warning(ask, tmp_path):
+    (warning,) = ask(
+        DATA.write(tmp_path, table=with_vector(105, [0, 0, 0, 1e9, 0, 0])), scaling="none"
+    ).warnings
+    assert "column 'vector'[3] has values so extreme" in warning
 
 
 def test_an_array_with_ids_and_chunks_of_unknown_size(cluster):
@@ -182,7 +190,7 @@ def test_a_file_that_changes_between_passes_is_named(ask, tmp_path):
 
 
 def test_a_bad_chunk_is_named(cluster):
-    data = problem(rows=400)
+    data = problem(rows=220)
     data["probabilities"][207] *= 3
     with pytest.raises(BadPartition, match="partition 10: probabilities: row 7"):
         on_cluster(cluster, "margin", 20, **data)
@@ -233,3 +241,15 @@ def test_pools_that_cannot_be_used(ask, tmp_path, monkeypatch):
 def test_no_cluster_is_started_for_a_caller_without_one():
     with pytest.raises(InvalidInput, match="client: there is none"):
         select(da.ones((4, 2)))
+
+
+@pytest.mark.parametrize("last_stage", ["opening files", "counting rows"])
+def test_a_lost_scheduler_is_an_error_of_its_own(cluster, tmp_path, last_stage):
+    own_client = Client(cluster.scheduler.address, set_as_default=False)
+
+    def disconnect(stage, *_):
+        if stage == last_stage:
+            own_client.close()
+
+    with pytest.raises(ClusterLost, match="lost the cluster while counting rows"):
+        select(DATA.write(tmp_path), client=own_client, label="label", progress=disconnect)

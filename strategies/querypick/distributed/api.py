@@ -29,6 +29,7 @@ from querypick.distributed.sources import Source, from_arrays, from_frame, to_ar
 from querypick.distributed.survey import survey
 from querypick.distributed.usbf import select_usbf
 from querypick.strategies import STRATEGIES, InvalidInput, LimitExceeded, Query, Run, Strategy, make_strategy
+from querypick.strategies.auto import Auto
 from querypick.strategies.checks import check_options
 from querypick.strategies.classifiers import ClassifierName
 from querypick.strategies.run import single_threaded_blas
@@ -143,7 +144,7 @@ def _check_options(query: Query, sample_size: int) -> None:
 
 
 def _check_needs_no_features(strategy: Strategy) -> None:
-    if strategy.needs_features:
+    if strategy.needs_features and not isinstance(strategy, Auto):
         problem = f"{strategy.name} needs features; with probabilities alone, use margin or entropy"
         raise InvalidInput("pool", problem)
 
@@ -199,11 +200,12 @@ def _labeled_block(labeled: Any, labels: Any, columns: Columns | None, *, has_fe
 
 
 def _choose(surveyed: Survey, strategy: Strategy, count: int, sample_size: int) -> Outcome:
-    """A strategy that lacks a model goes the way of `auto`, to which the engine falls back."""
-    if strategy.can_run(surveyed.job.pool(surveyed.landmarks)):
+    """Follows the engine's fallbacks: to `auto` without a model, and from it to `margin` without features."""
+    probe = surveyed.job.pool(surveyed.landmarks)
+    if strategy.can_run(probe):
         if isinstance(strategy, Usbf):
             return select_usbf(surveyed, strategy, count)
-        if strategy.name in PER_ROW_STRATEGIES:
+        if strategy.name in PER_ROW_STRATEGIES or probe.features is None:
             return select_per_row(surveyed, strategy, count)
     return select_batch(surveyed, strategy, count, sample_size)
 

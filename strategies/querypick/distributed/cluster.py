@@ -8,11 +8,12 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from dask.task_spec import DataNode, Task, TaskRef
 
-from distributed import KilledWorker, as_completed
+from distributed import KilledWorker
 from querypick.distributed.blocks import BadPartition, Block, Partition, Place, Tally
 from querypick.distributed.sources import Source
 from querypick.strategies import InvalidInput, LimitExceeded, Run
@@ -27,6 +28,9 @@ FAN_IN = 8
 
 class ClusterLost(ConnectionError):
     """The scheduler went away, or cancelled the work."""
+
+    def __str__(self) -> str:
+        return f"lost the cluster while {self.args[0]}: its scheduler stopped, restarted or cannot be reached"
 
 
 class _Pass(Generic[Summary]):
@@ -74,6 +78,7 @@ class Cluster:
     def _compute(
         self, stage: str, job: _Pass[Summary], arguments: Mapping[int, tuple[Tally, ...]]
     ) -> Summary:
+        self._check_connection(stage)
         source, graph = self._source, _Graph(job)
         leaves = [
             graph.add(stage, _run_task, graph.job, source.data[at], source.partitions[at], *extra)
@@ -93,9 +98,7 @@ class Cluster:
             self._follow(stage, futures[len(roots) :] or futures, names)
             summary = _merge(job, *self._client.gather(futures[: len(roots)]))
         except CancelledError as error:
-            raise ClusterLost(
-                f"the cluster gave up while {stage}: its scheduler stopped or restarted"
-            ) from error
+            raise ClusterLost(stage) from error
         finally:
             for future in futures:
                 future.release()
@@ -105,16 +108,33 @@ class Cluster:
     def _follow(self, stage: str, futures: Sequence[Any], names: Sequence[str]) -> None:
         partitions = {future.key: name for future, name in zip(futures, names, strict=True)}
         self._run.report(stage, 0, len(futures))
-        finishing = as_completed(futures, loop=self._client.loop)  # type: ignore[no-untyped-call]
-        for done, future in enumerate(finishing, 1):
+        for done, future in enumerate(self._as_finished(futures, stage), 1):
             if future.status == "error":
                 error = future.exception()
                 if isinstance(error, InvalidInput | LimitExceeded):
                     raise error
                 raise BadPartition(partitions[future.key], _failure(error)) from error
             if future.cancelled():
-                raise CancelledError
+                raise ClusterLost(stage)
             self._run.report(stage, done, len(futures))
+
+    def _as_finished(self, futures: Sequence[Any], stage: str) -> Iterator[Any]:
+        """Unlike `distributed.as_completed`, this does not wait for ever once the client has closed."""
+        finished: SimpleQueue[Any] = SimpleQueue()
+        self._check_connection(stage)
+        for future in futures:
+            future.add_done_callback(finished.put)
+        waiting = len(futures)
+        while waiting:
+            try:
+                yield finished.get(timeout=1)
+                waiting -= 1
+            except Empty:
+                self._check_connection(stage)
+
+    def _check_connection(self, stage: str) -> None:
+        if self._client.status != "running":
+            raise ClusterLost(stage)
 
 
 class _Graph:

@@ -6,8 +6,9 @@ from functools import partial
 from querypick.distributed.job import Survey
 from querypick.distributed.leaders import final_pool, leaders
 from querypick.distributed.outcome import Outcome, Scorer
-from querypick.strategies import Strategy
+from querypick.strategies import Query, Strategy
 from querypick.strategies.arrays import Floats, Indices
+from querypick.strategies.engine import select_from
 from querypick.strategies.pool import Pool
 
 
@@ -18,7 +19,8 @@ def select_per_row(survey: Survey, strategy: Strategy, count: int) -> Outcome:
 
 
 def _scores(strategy: Strategy, pool: Pool) -> Floats:
-    scores = strategy.select(replace(pool, score_all=True).with_any_row_eligible(), 1, pool.run).pool_scores
+    probe = replace(pool, score_all=True).with_any_row_eligible()
+    scores = select_from(probe, "none", Query(strategy=strategy, batch_size=1, score_pool=True)).pool_scores
     assert scores is not None
     return scores
 

@@ -1,6 +1,6 @@
 """The first reading: it checks every cell, and gathers the labeled rows and the global statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +16,7 @@ from querypick.strategies import InvalidInput, LimitExceeded, Query, Run
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.checks import checked_rows
 from querypick.strategies.classifiers import Classifier
+from querypick.strategies.extremes import swamped_column
 from querypick.strategies.scaling import Moments, Space, centre_rows, median_centre
 
 MAX_COVERED_ROWS = 250_000  # labeled and pending rows go to every worker
@@ -41,6 +42,7 @@ class _Findings:
     labels: list[Label]
     landmarks: Rows
     pending: Rows
+    column_names: list[str]
     counters: set[str] | None  # None until a block is long enough to tell
 
 
@@ -80,12 +82,19 @@ def survey(
         exclude=exclude,
         pending=waiting,
     )
-    warnings = [
-        f"column {name} counts up like an identifier, yet it is a feature; name it as the id, or ignore it"
-        for name in sorted(found.counters or ())
-    ]
-    warnings += lookalike_warnings(ordered) * (classes is None)
+    warnings = [*_column_warnings(found, space, moments), *lookalike_warnings(ordered) * (classes is None)]
     return Survey(cluster, job, landmarks, ordered, warnings)
+
+
+def _column_warnings(found: _Findings, space: Space, moments: Moments) -> Iterator[str]:
+    for name in sorted(found.counters or ()):
+        yield f"column {name} counts up like an identifier, yet is a feature; name it as the id, or ignore it"
+    swamped = swamped_column(found.landmarks.features, space.centre, moments.stds, space.factors)
+    if swamped is not None:
+        yield (
+            f"column {found.column_names[swamped]} has values so extreme that they hide the differences "
+            "among other rows; clip them, take their logarithm, or leave their rows out"
+        )
 
 
 def _check_counts(cluster: Cluster, other_covered: int) -> None:
@@ -116,6 +125,7 @@ def _look(landmark_step: int, pending: Indices, block: Block) -> _Findings:
         labels=block.labels,
         landmarks=rows[rows.numbers % landmark_step == 0],
         pending=rows[np.isin(rows.indices, pending)],
+        column_names=block.column_names,
         counters=counters(block),
     )
 
@@ -132,6 +142,7 @@ def _merge(parts: Sequence[_Findings]) -> _Findings:
         labels=[label for part in parts for label in part.labels],
         landmarks=join([part.landmarks for part in parts]),
         pending=join([part.pending for part in parts]),
+        column_names=parts[0].column_names,
         counters=set.intersection(*judged) if judged else None,
     )
 
