@@ -80,7 +80,8 @@ def test_sparse_rows_are_seen_from_the_origin(monkeypatch):
     assert_matches(result, *naive_auto(**data, count=5, centred=False))
 
 
-def test_masses_are_usbfs_and_count_earlier_picks_as_labeled():
+def test_masses_are_usbfs_and_count_earlier_picks_as_labeled(monkeypatch):
+    monkeypatch.setattr(auto, "PICKS_AT_ONCE", 2)
     data = problem()
     result, usbf = (pick(name, **data, batch_size=4, score_pool=True) for name in ("auto", "usbf"))
     np.testing.assert_array_equal(result.pool_outliers, usbf.pool_outliers)

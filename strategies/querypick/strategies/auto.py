@@ -17,7 +17,13 @@ from querypick.strategies.coverage import (
     shortlists_needed,
 )
 from querypick.strategies.directions import Directions
-from querypick.strategies.numerics.blocks import reduce_distances, squared_norms
+from querypick.strategies.numerics.blocks import (
+    Points,
+    reduce_distances,
+    spans,
+    squared_distances,
+    squared_norms,
+)
 from querypick.strategies.numerics.greedy import top
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.pool import Pool
@@ -34,6 +40,7 @@ LEAST_UNCERTAINTY = 0.02  # no model is taken at its word that a row is certain
 LEAST_WEIGHT = 1e-12  # keeps float32 products clear of denormals
 MAX_ISOLATION = 100.0  # a row with no other row at all still has a weight
 LEAST_WIDTH = 1e-9
+PICKS_AT_ONCE = 256
 
 
 class Auto(Strategy):
@@ -166,16 +173,24 @@ def _width(pool: Pool, sample: Indices, view: View) -> float:
 def _explained(pool: Pool, selection: Selection, remoteness: Remoteness, isolation: Isolation) -> Selection:
     """Adds the belief masses: each pick's as it was picked, and with `score_all` every row's before any."""
     picks = selection.indices
-    remoteness.evaluate(picks)
-    for row in picks:
-        remoteness.commit(int(row))
-    selection = replace(
-        selection, masses=_masses(pool, picks, np.array(remoteness.at_picks), isolation(picks))
-    )
+    to_covered = np.minimum(remoteness.evaluate(picks), _distance_to_earlier(pool.points[picks], pool.run))
+    selection = replace(selection, masses=_masses(pool, picks, to_covered, isolation(picks)))
     if not pool.score_all:
         return selection
     masses = _masses(pool, slice(None), pool.distance_to_covered, isolation(np.arange(pool.size)))
     return replace(selection, pool_masses=masses, pool_outliers=masses.empty > isolation.fence(DISCOUNT))
+
+
+def _distance_to_earlier(points: Points, run: Run) -> Floats:
+    """From each point to the nearest one before it."""
+    distances = np.empty(len(points))
+    for span in spans(len(points), 1, PICKS_AT_ONCE):
+        block = Points.of(points[span].values.astype(np.float64))
+        earlier = np.tri(len(block), k=-1, dtype=bool)
+        within = squared_distances(block, block).min(axis=1, where=earlier, initial=np.inf)
+        before = nearest(points[span], points[: span.start], run)
+        distances[span] = np.minimum(np.sqrt(np.maximum(within, 0)), before)
+    return distances
 
 
 def _masses(pool: Pool, rows: Indices | slice, to_covered: Floats, to_other: Floats) -> Masses:
