@@ -14,6 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from querypick.client import AsyncClient, Client
 from querypick.server.capacity import memory_limit
+from querypick.v1.service_pb2_grpc import QuerySelectionServiceStub
 from tests.server.helpers import (
     END,
     blobs,
@@ -241,6 +242,20 @@ def test_sigterm_lets_an_upload_finish_and_exits_cleanly():
 
         assert len(list(stub.StreamSelectQueries(parts()))[-1].result.picks) == 10
         assert process.wait(30) == 0
+
+
+def test_an_old_connection_is_ended_and_its_running_call_finishes(start_server, gate, background):
+    server, states = start_server(max_connection_age=1), []
+    with grpc.insecure_channel(server.address) as channel:
+        call = QuerySelectionServiceStub(channel).SelectQueries
+        held = background(call, margin_request(seed=gate.HELD))
+        wait_until(lambda: gate.inside)
+        channel.subscribe(states.append)
+        wait_until(lambda: grpc.ChannelConnectivity.IDLE in states)
+        channel.unsubscribe(states.append)
+        assert call(margin_request()).picks
+        gate.opened.set()
+        assert held.result().picks
 
 
 def test_the_sdk_rides_out_a_restart(start_server, background):

@@ -14,7 +14,7 @@ from querypick.v1.errors import QueryPickError, invalid, one_line
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 _PATIENCE_FOR_A_STRANGER = 1.0  # seconds, for an address that has never answered: most likely it is wrong
-_PATIENCE_FOR_A_RESTART = 10.0
+_PATIENCE_FOR_A_RESTART = 30.0  # a server on a busy machine can take over ten seconds to start
 _LONGEST_TIMEOUT = 1e8
 # Without the server's request id, these come from a broken connection or from a proxy.
 _CONNECTION_FAULTS = (StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.CANCELLED, StatusCode.UNKNOWN)

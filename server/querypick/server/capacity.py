@@ -27,9 +27,8 @@ class Capacity:
     def of(cls, settings: Settings) -> "Capacity":
         """Fill in what the settings leave open."""
         cpus = joblib.cpu_count()  # heeds affinity and cgroup quotas
-        memory = max(int(0.8 * memory_limit()) - _IDLE_PROCESS_BYTES, _LEAST_MEMORY)
         return cls(
-            memory=settings.max_memory_mb * MIB if settings.max_memory_mb else memory,
+            memory=settings.max_memory_mb * MIB if settings.max_memory_mb else default_budget(memory_limit()),
             jobs=settings.max_jobs or cpus,
             threads=settings.threads or cpus,
         )
@@ -43,6 +42,11 @@ class Capacity:
     def large_memory(self) -> int:
         """Bytes that large calls may use, and so the most for any one call."""
         return self.memory - self.reserve
+
+
+def default_budget(limit: int) -> int:
+    """The bytes that calls may use in a process that must stay under `limit`."""
+    return max(int(0.8 * limit) - _IDLE_PROCESS_BYTES, _LEAST_MEMORY)
 
 
 def memory_limit(root: Path = Path("/")) -> int:

@@ -83,6 +83,8 @@ def _new_server(
         "grpc.keepalive_time_ms": 60_000,  # finds clients that vanished without closing
         "grpc.http2.min_ping_interval_without_data_ms": 10_000,
     }
+    if settings.max_connection_age:  # running calls finish on the old connection
+        options["grpc.max_connection_age_ms"] = round(1000 * settings.max_connection_age)
     server = grpc.aio.server(interceptors=interceptors, options=list(options.items()))
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     return server

@@ -72,6 +72,9 @@ class Settings:
         "Seconds that a client may stall, or lag behind 64 KiB/s, as it sends or receives.",
         0.01,
     )
+    max_connection_age: float | None = _setting(
+        "Load", None, "Seconds after which a client must connect anew, and so finds new replicas.", 1, 10**6
+    )
     drain_delay: float = _setting(
         "Load", 0.0, "Seconds to go on taking calls after SIGTERM, while health says NOT_SERVING.", 0
     )
