@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
@@ -40,3 +41,27 @@ def loopback_cluster(workers: int = 2, memory_limit: str | int = 0) -> Iterator[
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+class InProcess:
+    """Stands in for a client, and runs the same graphs in this thread."""
+
+    status = "running"
+
+    def get(self, graph: dict, keys: list, sync: bool) -> list["_Finished"]:
+        return [_Finished(*done) for done in zip(keys, dask.get(graph, keys), strict=True)]
+
+    def gather(self, futures: list["_Finished"]) -> list[object]:
+        return [future.result() for future in futures]
+
+
+class _Finished(Future):
+    status = "finished"
+
+    def __init__(self, key: object, value: object) -> None:
+        super().__init__()
+        self.key = key
+        self.set_result(value)
+
+    def release(self) -> None:
+        """There is no scheduler to tell."""

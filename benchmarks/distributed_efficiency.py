@@ -7,6 +7,7 @@ suite's pools fit into the default sample, so a smaller one is run as well, to m
 """
 
 import argparse
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from benchmarks.curve_store import CurveStore
-from benchmarks.distributed_cluster import loopback_cluster
+from benchmarks.distributed_cluster import InProcess, loopback_cluster
 from benchmarks.markdown import print_table
 from benchmarks.suite import GROUPS, load_task
 from querypick.distributed import select
@@ -73,6 +74,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--partitions", type=int, default=4)
     parser.add_argument("--sample-sizes", type=int, nargs="+", default=[SAMPLE_ROWS, 750])
     parser.add_argument("--orders", nargs="+", choices=["shuffled", "sorted"], default=["shuffled", "sorted"])
+    parser.add_argument("--in-process", action="store_true", help="the same tasks and picks, with no cluster")
     parser.add_argument("--results", type=Path, default=Path("results/distributed"), help="keeps the curves")
     return parser.parse_args()
 
@@ -80,7 +82,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     store = CurveStore(options.results)
-    with threadpool_limits(1), loopback_cluster() as client:
+    cluster = nullcontext(InProcess()) if options.in_process else loopback_cluster()
+    with threadpool_limits(1), cluster as client:
         tasks = {name: load_task(options.data, name) for name in GROUP.sets}
         runs = {name: selectors(client, task, options) for name, task in tasks.items()}
         for seed in range(options.seeds):
