@@ -95,7 +95,7 @@ def _weightiest(
 ) -> tuple[Indices, Floats]:
     """The `size` rows of a survey that weigh most, and their weights."""
     power = _focus(pool)
-    # The top 3 / (3 + power) of the ranks hold at least 95% of the weight.
+    # The top 3 / (3 + power) of the ranks hold about 95% of the weight.
     rows, stands_for = _survey(pool, uncertainty, round(size * (1 + power / 3)))
     weights: Floats = stands_for * uncertainty[rows]
     if power:
@@ -107,7 +107,7 @@ def _weightiest(
 
 
 def _survey(pool: Pool, uncertainty: Floats, size: int) -> tuple[Indices, Floats]:
-    """A priority sample (Duffield et al. 2007), and how many rows each one drawn stands for.
+    """A priority sample, and how many rows each one drawn stands for.
 
     Rows are drawn in proportion to their uncertainty, so even a tiny boundary region is found.
     """

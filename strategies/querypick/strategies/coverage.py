@@ -124,8 +124,8 @@ def chances(pool: Pool, purpose: str) -> Floats:
 class Herding(Strategy):
     """Maximises the mean over rows x of weight(x) max_z k(x, z), z being the labeled and picked rows.
 
-    The score is what a pick adds to that mean. The papers also tune the kernel's width and the model's
-    temperature as labels arrive; here both stay as given.
+    The score is what a pick adds to that mean. The width stays as given, and the probabilities are
+    not recalibrated.
     Cost: the square of the pool. Above 10,000 rows, a seeded sample of that many stands for the pool.
     """
 
