@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from querypick.cli import select_distributed
 from querypick.cli.main import main
+from querypick.cli.select import distributed as select_distributed
 from tests.distributed.helpers import Folder
 
 DATA = Folder()

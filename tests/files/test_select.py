@@ -11,8 +11,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from querypick.cli import select_report
-from querypick.cli.select_output import Belief
+from querypick.cli.select import report as select_report
+from querypick.cli.select.output import Belief
 from querypick.files import arrays
 
 ROOT = Path(__file__).parents[2]

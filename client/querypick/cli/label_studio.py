@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from querypick.cli import common
-from querypick.cli import select_options as picking
 from querypick.cli.common import UserError
+from querypick.cli.select import options as picking
 
 if TYPE_CHECKING:
     from querypick.label_studio.api import ProjectApi

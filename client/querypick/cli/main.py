@@ -10,7 +10,7 @@ import typer
 from querypick.cli import label_studio
 from querypick.cli.common import UserError
 from querypick.cli.health import health
-from querypick.cli.select import select
+from querypick.cli.select.command import select
 from querypick.cli.serve import serve
 from querypick.cli.simulate import simulate
 from querypick.cli.strategies import strategies

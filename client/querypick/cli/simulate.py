@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from querypick.cli import select_options as options
 from querypick.cli.common import UserError
+from querypick.cli.select import options
 
 DEFAULT_STRATEGIES = ("auto", "margin")
 
@@ -84,7 +84,7 @@ def simulate(
     if embeddings and embedding_model:
         raise UserError("give --embeddings or --embedding-model, not both")
 
-    from querypick.cli.select_inputs import Sources
+    from querypick.cli.select.inputs import Sources
     from querypick.cli.simulate_run import Settings, run_simulation
     from querypick.features import EmbedderError
     from querypick.files import FileError, ReadOptions

@@ -15,8 +15,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from querypick.cli.common import UserError
-from querypick.cli.select_inputs import Inputs, Sources, Split, in_file_terms, read_inputs
-from querypick.cli.select_output import Messages
+from querypick.cli.select.inputs import Inputs, Sources, Split, in_file_terms, read_inputs
+from querypick.cli.select.output import Messages
 from querypick.features import featurize, load_embedder
 from querypick.files.errors import counted, listed
 from querypick.files.outputs import Output, check_outputs, replacing

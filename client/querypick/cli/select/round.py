@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from querypick.cli.common import UserError
-from querypick.cli.select_inputs import Inputs, Sources, Split, data_arguments, in_file_terms, read_inputs
-from querypick.cli.select_options import Format, Selection
-from querypick.cli.select_output import Batch, Messages, print_batch
-from querypick.cli.select_summary import describe_batch, describe_columns, describe_inputs, input_warnings
+from querypick.cli.select.inputs import Inputs, Sources, Split, data_arguments, in_file_terms, read_inputs
+from querypick.cli.select.options import Format, Selection
+from querypick.cli.select.output import Batch, Messages, print_batch
+from querypick.cli.select.summary import describe_batch, describe_columns, describe_inputs, input_warnings
 from querypick.client import Client, Picks, QueryPickError
 from querypick.files.exports import write_merged, write_ranked, write_sheet
 from querypick.files.outputs import Output, check_outputs
@@ -141,7 +141,7 @@ def _write_files(inputs: Inputs, split: Split, picks: Picks, batch: Batch, to: D
     if to.ranked:
         write_ranked(to.ranked, dataset, *_ranking(inputs, split, picks))
     if to.report:
-        from querypick.cli.select_report import write_report
+        from querypick.cli.select.report import write_report
 
         write_report(to.report, inputs, split, picks, batch)
 

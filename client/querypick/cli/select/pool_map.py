@@ -11,8 +11,8 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from querypick.cli.select_inputs import Inputs
-from querypick.cli.select_output import Batch
+from querypick.cli.select.inputs import Inputs
+from querypick.cli.select.output import Batch
 from querypick.files.table import Rows
 
 Points = NDArray[np.floating[Any]]

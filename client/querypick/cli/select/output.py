@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from querypick.cli.select_options import Format
+from querypick.cli.select.options import Format
 from querypick.files.writers import write_csv
 
 _CLOSE_SECOND = 0.5

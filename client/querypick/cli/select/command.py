@@ -5,8 +5,8 @@ from functools import partial
 import typer
 
 from querypick.cli import common
-from querypick.cli import select_options as options
 from querypick.cli.common import UserError
+from querypick.cli.select import options
 
 
 def select(
@@ -70,13 +70,13 @@ def select(
     )
     label_name = _label_name(label, new_label)
     if scheduler is not None or scores is not None or file.is_dir():
-        from querypick.cli.select_distributed import select_on_cluster
+        from querypick.cli.select.distributed import select_on_cluster
 
         select_on_cluster(context, selection)
         return
 
-    from querypick.cli.select_inputs import Sources
-    from querypick.cli.select_round import Destinations, run_round
+    from querypick.cli.select.inputs import Sources
+    from querypick.cli.select.round import Destinations, run_round
     from querypick.files import FileError, ReadOptions
 
     sources = Sources(

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from querypick.cli.common import UserError
-from querypick.cli.select_options import Format, Selection, parse_classes
-from querypick.cli.select_output import Batch, Belief, Messages, Pick, print_batch
+from querypick.cli.select.options import Format, Selection, parse_classes
+from querypick.cli.select.output import Batch, Belief, Messages, Pick, print_batch
 from querypick.client.progress import progress_reporter
 from querypick.files.errors import counted, listed
 from querypick.files.labels import placeholder_warnings

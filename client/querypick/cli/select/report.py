@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
-from querypick.cli.select_inputs import Inputs, Split
-from querypick.cli.select_map import draw_map, sample
-from querypick.cli.select_output import Batch, format_mass, harmless
-from querypick.cli.select_summary import previews
+from querypick.cli.select.inputs import Inputs, Split
+from querypick.cli.select.output import Batch, format_mass, harmless
+from querypick.cli.select.pool_map import draw_map, sample
+from querypick.cli.select.summary import previews
 from querypick.client import Picks
 from querypick.files.outputs import replacing
 from querypick.files.table import Rows
@@ -43,7 +43,7 @@ def write_report(path: Path, inputs: Inputs, split: Split, picks: Picks, batch: 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"plain": harmless, "mass": format_mass, "count": "{:,}".format}
     template = environment.from_string(
-        files("querypick.cli").joinpath("select_report.html.jinja").read_text(encoding="utf-8")
+        files("querypick.cli.select").joinpath("report.html.jinja").read_text(encoding="utf-8")
     )
     page = template.render(
         title=inputs.sources.file.name,

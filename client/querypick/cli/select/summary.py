@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from querypick.cli.select_inputs import Inputs, Split
-from querypick.cli.select_output import Batch, Belief, Column, Pick
+from querypick.cli.select.inputs import Inputs, Split
+from querypick.cli.select.output import Batch, Belief, Column, Pick
 from querypick.client import Picks
 from querypick.files.cells import as_text
 from querypick.files.errors import counted, quoted
