@@ -55,7 +55,7 @@ class Auto(Strategy):
     directions while labels are few, and their places later.
 
     The weights average 1, and the score is what a pick adds to that mean, from 0 to 1.
-    Cost: pool x labeled, plus the square of the shortlist.
+    Cost: a few passes over the pool, plus shortlist x (shortlist + labeled).
     """
 
     name = "auto"

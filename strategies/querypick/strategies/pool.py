@@ -80,6 +80,12 @@ class Pool:
         """From every row to the nearest labeled or pending one."""
         return np.minimum(nearest(self.points, self.covered, self.run, stage="measuring distances"), FAR)
 
+    def distance_to_labeled(self, rows: Indices) -> Floats:
+        """From these rows alone, so that a strategy with a shortlist need not search for the whole pool."""
+        if "distance_to_covered" in vars(self) and not len(self.pending):
+            return self.distance_to_covered[rows]
+        return np.minimum(nearest(self.points[rows], self.labeled, self.run), FAR)
+
     @once
     def labeled_classes(self) -> Indices:
         return np.unique(self.labels)

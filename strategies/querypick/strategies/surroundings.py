@@ -48,11 +48,7 @@ class Isolation:
     def _distance_to_distinct(self, rows: Indices) -> Floats:
         new = rows[np.isnan(self._to_distinct[rows])]
         if len(new):
-            # The nearest labeled row is the nearest covered one, unless that is pending and so in the pool.
-            to_labeled = self._pool.distance_to_covered[new]
-            if len(self._pool.pending):
-                to_labeled = nearest(self._pool.points[new], self._pool.labeled, self._pool.run)
-            self._to_distinct[new] = np.minimum(np.minimum(self._search(new), to_labeled), FAR)
+            self._to_distinct[new] = np.minimum(self._search(new), self._pool.distance_to_labeled(new))
         return self._to_distinct[rows]
 
     def _search(self, rows: Indices) -> Floats:
