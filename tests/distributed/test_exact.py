@@ -148,5 +148,7 @@ def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, tmp_path, strategy
     pool = da.from_array(data["unlabeled"], chunks=(45, -1)).map_blocks(kill_once, meta=np.empty((0, 0)))
     picks = distributed.select(pool, data["labeled"], data["labels"], client=cluster, strategy=strategy)
     assert_same(picks, pick(strategy, **data))
+    killed, *later_readers = reads.read_text().split()[fatal_read - 1 :]
+    assert later_readers
+    assert killed not in later_readers
     cluster.wait_for_workers(2, timeout=120)
-    assert int(reads.read_text().split()[fatal_read - 1]) not in cluster.run(os.getpid).values()
