@@ -6,7 +6,7 @@ of Bhattacharyya Distance" (2022), on its five public sets.
 docs/papers.md sets the results beside the paper's, and lists what the paper leaves open.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,17 +19,22 @@ from benchmarks.suite import load_task
 from querypick.simulation import Plan, StrategySelector, Trial, estimate, parse_strategy, pick_at_random
 
 FILES = {"german": "german", "breast": "ljubljana", "heart": "heart", "liver": "liver", "pima": "pima"}
-ROUNDS = {1: 30, 5: 20, 10: 10, 15: 7}  # by batch size
+PLANS = {
+    size: Plan(batch_size=size, rounds=rounds, pool_limit=1_000, pool_share=0.8, start="one_per_class")
+    for size, rounds in ((1, 30), (5, 20), (10, 10), (15, 7))
+}
+# A pool that the convex solver takes whole, so that no shortlist enters its comparison with the greedy one.
+SMALL_PLAN = replace(PLANS[10], rounds=3, pool_limit=120)
 RIVALS = {
     "Unc": "least_confidence",
     "QBC": "committee",
     "EER": "expected_error",
     "Random": "random",
-    "QUIRE": "quire",
+    "QUIRE": "quire:model=kernel_least_squares",
     "Density": "graph_density",
     "Lal": "lal",
-    "BMDR": "bmdr",
-    "SPAL": "spal",
+    "BMDR": "bmdr:model=kernel_least_squares",
+    "SPAL": "spal:model=kernel_least_squares",
 }
 OBJECTIVES = {
     "published": "bhattacharyya:objective=published,model=kernel_least_squares",
@@ -53,16 +58,9 @@ class Study:
     runs: int
     jobs: int
 
-    def accuracy(self, strategy: str, batch_size: int = 5, pool_limit: int = 1_000) -> np.ndarray:
+    def accuracy(self, strategy: str, plan: Plan = PLANS[5]) -> np.ndarray:
         """Test accuracy in percent after each round, as sets x runs x rounds."""
-        store = CurveStore(self.results / f"batch {batch_size}, pool {pool_limit}")
-        plan = Plan(
-            batch_size=batch_size,
-            rounds=ROUNDS[batch_size],
-            pool_limit=pool_limit,
-            pool_share=0.8,
-            start="one_per_class",
-        )
+        store = CurveStore(self.results / f"batch {plan.batch_size}, pool {plan.pool_limit}")
         selector = pick_at_random if strategy == "random" else StrategySelector(parse_strategy(strategy))
         for name, file in FILES.items():
             task = load_task(self.data, file)
@@ -70,8 +68,8 @@ class Study:
             store.run(name, strategy, trials, self.jobs)
         return 100 * np.array([store.accuracy(name, strategy)[: self.runs, 1:] for name in FILES])
 
-    def gain(self, strategy: str, rival: str = "random", **plan: int) -> str:
-        difference = self.accuracy(strategy, **plan) - self.accuracy(rival, **plan)
+    def gain(self, strategy: str, rival: str = "random", plan: Plan = PLANS[5]) -> str:
+        difference = self.accuracy(strategy, plan) - self.accuracy(rival, plan)
         return f"{estimate(difference.mean(axis=(0, 2))):+.1f}"
 
 
@@ -103,8 +101,10 @@ def print_final_accuracy(study: Study) -> None:
 
 def print_batch_sizes(study: Study) -> None:
     methods = {name: text for name, text in (OBJECTIVES | RIVALS).items() if text != "random"}
-    rows = [[name, *(study.gain(text, batch_size=size) for size in ROUNDS)] for name, text in methods.items()]
-    print_table("Gain over random, by batch size", ["Method", *map(str, ROUNDS)], rows)
+    rows = [
+        [name, *(study.gain(text, plan=plan) for plan in PLANS.values())] for name, text in methods.items()
+    ]
+    print_table("Gain over random, by batch size", ["Method", *map(str, PLANS)], rows)
 
 
 def print_beta_sweep(study: Study) -> None:
@@ -118,14 +118,13 @@ def print_beta_sweep(study: Study) -> None:
 def print_departures(study: Study) -> None:
     default = OBJECTIVES["coefficient"]
     changes = {
-        "objective=published": {},
-        "model=kernel_least_squares": {},
-        "model=kernel_least_squares,kernel=linear": {},
-        # A pool that the convex solver takes whole, so that no shortlist enters the comparison.
-        "solver=convex": {"batch_size": 15, "pool_limit": 200},
+        "objective=published": PLANS[5],
+        "model=kernel_least_squares": PLANS[5],
+        "model=kernel_least_squares,kernel=linear": PLANS[5],
+        "solver=convex": SMALL_PLAN,
     }
     rows = [
-        [change, study.gain(f"bhattacharyya:{change}", default, **plan)] for change, plan in changes.items()
+        [change, study.gain(f"bhattacharyya:{change}", default, plan)] for change, plan in changes.items()
     ]
     print_table("One setting changed", ["Setting", "Gain over the defaults"], rows)
 

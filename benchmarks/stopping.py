@@ -75,7 +75,7 @@ def rule_outcome(curves: list[Curve], threshold: float) -> list[str]:
 
 def main() -> None:
     parser = benchmark_parser(__doc__, "stopping")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     runs = {title: run_group(group, options) for title, group in GROUPS.items()}
     print_table(

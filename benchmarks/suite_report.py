@@ -89,7 +89,8 @@ def print_sets(store: CurveStore, strategies: Sequence[str]) -> None:
 
 
 def best_peer(store: CurveStore, group: Group, peers: Sequence[str]) -> str:
-    return max(peers, key=lambda peer: seed_gains(store, group.sets, peer, "random").mean())
+    results = {peer: seed_gains(store, group.sets, peer, "random") for peer in peers}
+    return max((values.mean(), peer) for peer, values in results.items() if values is not None)[1]
 
 
 def save_picture(store: CurveStore, peers: Sequence[str], path: Path) -> None:
@@ -97,7 +98,12 @@ def save_picture(store: CurveStore, peers: Sequence[str], path: Path) -> None:
     figure = Figure(figsize=(11, 3.5), layout="constrained")
     for axes, (title, group) in zip(figure.subplots(1, len(GROUPS)), GROUPS.items(), strict=True):
         peer = best_peer(store, group, peers)
-        names = {"auto": "querypick auto", peer: f"best peer: {peer}", "margin": "margin", "random": "random"}
+        names = {
+            "auto": "querypick auto",
+            peer: f"{peer} (best peer)",
+            "margin": "margin",
+            "random": "random",
+        }
         curves = paired(store, group.sets, *names).mean(axis=1)
         labels = store.curves(group.sets[0], "random")[0].labels
         draw_curves(axes, labels, dict(zip(names.values(), curves, strict=True)))

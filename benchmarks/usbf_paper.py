@@ -114,7 +114,7 @@ def print_comparison(learner: str, areas: dict[str, np.ndarray]) -> None:
         ]
 
     rows = [
-        [*row(name, lambda table, at=at: table[at]), f"{f_oneway(*runs[at]).pvalue:.3f}"]
+        [*row(name, lambda table, at=at: table[at]), f"{f_oneway(*runs[at]).pvalue:.0e}"]
         for at, name in enumerate(names)
     ]
     rows.append([*row("Mean", lambda table: table.mean(axis=0)), ""])
