@@ -21,12 +21,15 @@ class ServerProcess:
 def serving(*options: str) -> Iterator[ServerProcess]:
     command = [str(Path(sys.executable).with_name("querypick")), "serve", "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        draining = threading.Thread(target=lambda: all(process.stderr))  # keeps its log flowing
         try:
             address = json.loads(process.stderr.readline())["address"]
-            threading.Thread(target=lambda: all(process.stderr), daemon=True).start()  # keeps its log flowing
+            draining.start()
             yield ServerProcess(address, process)
         finally:
             process.terminate()
+            if draining.is_alive():
+                draining.join()
 
 
 def peak_bytes(pid: int) -> int:
