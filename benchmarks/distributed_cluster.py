@@ -51,9 +51,6 @@ class InProcess:
     def get(self, graph: dict, keys: list, sync: bool) -> list["_Finished"]:
         return [_Finished(*done) for done in zip(keys, dask.get(graph, keys), strict=True)]
 
-    def gather(self, futures: list["_Finished"]) -> list[object]:
-        return [future.result() for future in futures]
-
 
 class _Finished(Future):
     status = "finished"

@@ -132,6 +132,20 @@ def test_usbf_caps_its_search_where_one_machine_does(cluster, monkeypatch):
     assert check_equal_picks(cluster, "usbf", 1100, **with_copies(data, distinct=900)).exact
 
 
+def test_the_caller_holds_a_capped_searchs_rows_once(cluster, monkeypatch):
+    for name, rows in (("EXACT_ROWS", 1200), ("SAMPLED_TARGETS", 200), ("SHORTLIST_ROWS", 500)):
+        monkeypatch.setattr(usbf, name, rows)
+    fetched, pools = [], []
+    monkeypatch.setattr(usbf, "fetch", lambda *args: fetched.append(leaders.fetch(*args)) or fetched[-1])
+    monkeypatch.setattr(
+        usbf, "final_pool", lambda *args: pools.append(leaders.final_pool(*args)) or pools[-1]
+    )
+    on_cluster(cluster, "usbf", 2000, **problem(rows=6000))
+    (pool,) = pools
+    assert pool.size <= 200 + 500 + usbf.FENCE_SAMPLE
+    assert np.shares_memory(pool.features, fetched[-1].features)
+
+
 @pytest.mark.parametrize(("strategy", "fatal_read"), [("margin", 2), ("usbf", 4)])
 def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, tmp_path, strategy, fatal_read):
     reads = tmp_path / "reads"

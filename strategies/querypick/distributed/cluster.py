@@ -96,7 +96,8 @@ class Cluster:
         try:
             names = [source.partitions[at].name for at in arguments]
             self._follow(stage, futures[len(roots) :] or futures, names)
-            summary = _merge(job, *self._client.gather(futures[: len(roots)]))
+            # One at a time, since a message takes twice its size while it is received.
+            summary = _merge(job, *(root.result() for root in futures[: len(roots)]))
         except CancelledError as error:
             raise ClusterLost(stage) from error
         finally:

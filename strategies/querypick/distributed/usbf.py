@@ -47,6 +47,8 @@ def select_usbf(survey: Survey, strategy: Usbf, count: int) -> Outcome:
     # The sample competes too: in a huge pool, the highest bounds may all belong to outliers.
     targets = distinct[:SAMPLED_TARGETS]
     wanted = np.concatenate([targets, fence, best])
+    # The sample does the landmarks' job, and joining them to it would copy every row.
+    survey = replace(survey, landmarks=fetch(survey, NO_FINGERPRINTS))
     pool = final_pool(survey, fetch(survey, wanted), partial(_rank_of_copies, discount), count)
     result = replace(survey.job.select(_SampledUsbf(**dict(strategy)), pool, count), exact=False)
     return Outcome(
