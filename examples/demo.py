@@ -14,6 +14,7 @@ from rich.table import Table
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
 from querypick.client import Client, Picks
 
@@ -63,7 +64,7 @@ def label(client: Client, strategy: str, seed: int) -> tuple[list[float], Picks]
 
 
 def picks_table(picks: Picks) -> Table:
-    table = Table("row", "score", "likeliest classes (mass)", "ignorance", "outlier", box=None)
+    table = Table("row", "score", "likeliest classes (mass)", "ignorance", "empty set", box=None)
     masses = picks.masses
     assert masses is not None
     for rank, (row, score) in enumerate(zip(picks.ids, picks.scores, strict=True)):
@@ -78,10 +79,8 @@ def picks_table(picks: Picks) -> Table:
 def main() -> None:
     console = Console(highlight=False)
     with server() as address, Client(address) as client:
-        console.print(
-            f"Server on {address}. Labeling handwritten digits, {BATCH_SIZE} a round, from no labels."
-        )
-        with console.status("Labeling"):
+        console.print(f"Server on {address}. Labeling handwritten digits, {BATCH_SIZE} a round.")
+        with console.status("Labeling"), threadpool_limits(1):  # fits this small lose time to threads
             runs = {name: [label(client, name, seed) for seed in range(SEEDS)] for name in STRATEGIES}
 
     console.print("\n[bold]The last batch from auto, with its belief masses")
