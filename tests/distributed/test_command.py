@@ -81,7 +81,7 @@ def test_a_folder_or_scores_need_a_scheduler(run):
 
 def test_a_missing_extra_is_named(run, on_cluster, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'querypick[dask]'" in run(on_cluster)[2]
+    assert "pip install '.[dask]'" in run(on_cluster)[2]
 
 
 def test_a_scheduler_that_does_not_answer(run, monkeypatch):

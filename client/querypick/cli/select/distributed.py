@@ -43,7 +43,7 @@ def select_on_cluster(context: typer.Context, selection: Selection) -> None:
     given = context.params
     _check_options(context)
     if not find_spec("dask") or not find_spec("distributed"):
-        raise UserError("--scheduler needs the dask extra: pip install 'querypick[dask]'")
+        raise UserError("--scheduler needs the dask extra; in a clone of querypick: pip install '.[dask]'")
     messages = Messages(quiet=given["quiet"])
     with _connected(given["scheduler"], messages) as client, _progress(messages) as progress:
         picks = _select(given, selection, client=client, progress=progress)
