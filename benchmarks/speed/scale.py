@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.markdown import print_table
 from benchmarks.speed.measuring import median_seconds, ours, without_blas_overrides
-from benchmarks.speed.workload import BLOCK, gaussians
+from benchmarks.speed.workload import BLOCK, Workload, gaussians
 from querypick.strategies import STRATEGIES
 
 CLASS_COUNTS = (2, 10, 100)
@@ -41,17 +41,17 @@ def million(_strategies: list[str]) -> None:
 
 
 def growth(strategies: list[str]) -> None:
-    cells: dict[str, list[str]] = {name: [] for name in strategies}
-    for classes in CLASS_COUNTS:
-        loads = [gaussians(rows, classes=classes) for rows in (100_000, 1_000_000)]
-        for name in strategies:
-            small, large = (ours(1, strategy=name, **load.arguments()) for load in loads)
-            ratios = f"{large.seconds / small.seconds:.1f}x, {large.peak_bytes / small.peak_bytes:.1f}x"
-            cells[name].append(f"{large.seconds:.1f} s, {large.peak_bytes / 1e9:.1f} GB ({ratios})")
+    pairs = [[gaussians(rows, classes=classes) for rows in (100_000, 1_000_000)] for classes in CLASS_COUNTS]
+
+    def cell(name: str, loads: list[Workload]) -> str:
+        small, large = (ours(1, strategy=name, **load.arguments()) for load in loads)
+        ratios = f"{large.seconds / small.seconds:.1f}x, {large.peak_bytes / small.peak_bytes:.1f}x"
+        return f"{large.seconds:.1f} s, {large.peak_bytes / 1e9:.1f} GB ({ratios})"
+
     print_table(
         "1,000,000 x 128: time and memory (and their ratios to 100,000 rows)",
         ["Strategy", *(f"{classes} classes" for classes in CLASS_COUNTS)],
-        ([f"`{name}`", *row] for name, row in cells.items()),
+        ([f"`{name}`", *(cell(name, loads) for loads in pairs)] for name in strategies),
     )
 
 

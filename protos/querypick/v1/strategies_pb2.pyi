@@ -291,7 +291,7 @@ class Bhattacharyya(google.protobuf.message.Message):
         OBJECTIVE_COEFFICIENT: Bhattacharyya._Objective.ValueType  # 1
         """The distance as the paper defines it."""
         OBJECTIVE_PUBLISHED: Bhattacharyya._Objective.ValueType  # 2
-        """The paper's eq. 15 as printed. It loses to random, and is here to reproduce the paper."""
+        """The paper's eq. 15 as printed, for reproducing the paper. With many classes it loses to random."""
 
     class Objective(_Objective, metaclass=_ObjectiveEnumTypeWrapper):
         """The reading of the objective's distance term."""
@@ -301,7 +301,7 @@ class Bhattacharyya(google.protobuf.message.Message):
     OBJECTIVE_COEFFICIENT: Bhattacharyya.Objective.ValueType  # 1
     """The distance as the paper defines it."""
     OBJECTIVE_PUBLISHED: Bhattacharyya.Objective.ValueType  # 2
-    """The paper's eq. 15 as printed. It loses to random, and is here to reproduce the paper."""
+    """The paper's eq. 15 as printed, for reproducing the paper. With many classes it loses to random."""
 
     class _Solver:
         ValueType = typing.NewType("ValueType", builtins.int)

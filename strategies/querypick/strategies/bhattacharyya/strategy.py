@@ -28,7 +28,7 @@ class Bhattacharyya(Strategy):
     labeled rows with the batch, and the distance is how unlike the pool those rows are. The score is how
     far a row lowers the objective, given the picks before it; it is often negative.
 
-    The paper's eq. 15 replaces the distance by a sum that rewards similar rows and loses to random. It is
+    The paper's eq. 15 replaces the distance by a sum that rewards similar rows, so batches clump. It is
     here as `objective="published"`; the default uses the distance that the paper defines in eq. 1 and 2.
     Cost: pool x references.
     """
