@@ -9,4 +9,4 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[obj
     print("| " + " | ".join(headings) + " |")
     print("|---" + "|---:" * (len(headings) - 1) + "|")
     for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |")
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

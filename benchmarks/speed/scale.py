@@ -44,7 +44,7 @@ def growth(strategies: list[str]) -> None:
     pairs = [[gaussians(rows, classes=classes) for rows in (100_000, 1_000_000)] for classes in CLASS_COUNTS]
 
     def cell(name: str, loads: list[Workload]) -> str:
-        small, large = (ours(1, strategy=name, **load.arguments()) for load in loads)
+        small, large = (ours(strategy=name, **load.arguments()) for load in loads)
         ratios = f"{large.seconds / small.seconds:.1f}x, {large.peak_bytes / small.peak_bytes:.1f}x"
         return f"{large.seconds:.1f} s, {large.peak_bytes / 1e9:.1f} GB ({ratios})"
 
