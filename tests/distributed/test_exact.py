@@ -166,3 +166,12 @@ def test_a_worker_killed_in_mid_pass_changes_nothing(cluster, tmp_path, strategy
     assert later_readers
     assert killed not in later_readers
     cluster.wait_for_workers(2, timeout=120)
+
+
+@pytest.mark.parametrize("scaling", ["standard", "none"])
+@pytest.mark.parametrize("strategy", ["usbf", "max_model_change"])
+def test_far_values_are_set_aside_as_on_one_machine(cluster, strategy, scaling):
+    data = fitted(rows=400)
+    data["unlabeled"][[5, 300], [0, 2]] = -9999
+    data["labeled"][1, 3] = 500
+    assert check_equal_picks(cluster, strategy, UNEVEN, **data, scaling=scaling).scale < 5

@@ -130,13 +130,6 @@ def test_a_counter_among_the_features_gets_a_warning(ask, tmp_path):
     assert "column 'n' counts up like an identifier" in warning
 
 
-def test_an_extreme_value_gets_a_warning(ask, tmp_path):
-    (warning,) = ask(
-        DATA.write(tmp_path, table=with_vector(105, [0, 0, 0, 1e9, 0, 0])), scaling="none"
-    ).warnings
-    assert "column 'vector'[3] has values so extreme" in warning
-
-
 def test_an_array_with_ids_and_chunks_of_unknown_size(cluster):
     data = fitted(rows=90)
     expected = pick("margin", **data).indices.tolist()

@@ -104,6 +104,15 @@ def test_extreme_numbers_keep_their_differences(offset, unit):
     np.testing.assert_allclose(features / features.std(), (steps - steps.mean()) / steps.std(), rtol=1e-5)
 
 
+@pytest.mark.parametrize("scaling", ["standard", "none"])
+def test_a_far_value_leaves_its_column_in_use(scaling):
+    values = np.random.default_rng(0).normal(size=(300, 2))
+    values[7, 0] = -99_999
+    features = featurize(pd.DataFrame(values, columns=["x", "y"]), scaling=scaling).unlabeled
+    assert features[:, 0].argmin() == 7
+    np.testing.assert_allclose(np.delete(features, 7, axis=0).std(axis=0), 1, rtol=0.1)
+
+
 def test_numbers_too_large_to_leave_unscaled_are_refused():
     with pytest.raises(InvalidInput, match="column 'x' is too large"):
         featurize(pd.DataFrame({"x": [0.5, 1e300]}), scaling="none")

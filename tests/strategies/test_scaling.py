@@ -60,15 +60,46 @@ def test_one_wild_row_does_not_flatten_the_classifier(classifier, wild):
     assert np.median(np.abs(rows[30:][result.indices, 0])) < 1
 
 
+@pytest.mark.parametrize("wild", [-99_999, 1e90])
 @pytest.mark.parametrize("field", ["unlabeled", "labeled"])
 @pytest.mark.parametrize("scaling", ["standard", "none"])
-def test_a_wild_value_is_named(field, scaling):
-    data = problem()
-    data[field][7, 2] = -99_999
-    (warning,) = pick("usbf", **data, scaling=scaling).warnings
-    assert warning.startswith(f"{field} row 7 has a value so extreme")
+def test_a_far_value_does_not_count_for_the_spread(field, scaling, wild):
+    data = problem(rows=400)
+    data[field][7, 2] = np.nan
+    stds = np.nanstd(np.vstack([data["unlabeled"], data["labeled"]]), axis=0)
+    data[field][7, 2] = wild
+    unlabeled, labeled, space = normalise(data["unlabeled"], data["labeled"], scaling, Run())
+    expected = 1 / (2 * stds) if scaling == "standard" else np.full(4, 1 / np.linalg.norm(stds))
+    np.testing.assert_allclose(space.factors, expected, rtol=1e-6)
+    assert 10 < abs({"unlabeled": unlabeled, "labeled": labeled}[field][7, 2]) < 1e7
 
 
-@pytest.mark.parametrize("kind", SPACES)
-def test_ordinary_data_has_no_wild_value(kind):
-    assert pick("random", SPACES[kind][0]()).warnings == []
+@pytest.mark.parametrize("name", ["usbf", "auto", "bhattacharyya"])
+def test_far_rows_leave_the_scores_of_the_others(name):
+    data = problem(rows=400)
+    clean = pick(name, **data, score_pool=True)
+    data["unlabeled"][-3:] = 1e4 * np.random.default_rng(0).normal(size=(3, 4))
+    spoilt = pick(name, **data, score_pool=True)
+    assert np.corrcoef(clean.pool_scores[:-3], spoilt.pool_scores[:-3])[0, 1] > 0.97
+    assert name == "bhattacharyya" or spoilt.pool_outliers[-3:].all()
+
+
+@pytest.mark.parametrize("classifier", ["logistic", "svm"])
+def test_a_far_labeled_row_does_not_turn_the_classifier(classifier):
+    rows, labels = np.random.default_rng(0).normal(size=(600, 2)), np.arange(600) % 2
+    rows[:, 0] += 4 * labels - 2
+    rows[0] = [0, 1e9]
+    result = pick("margin", rows[200:], labeled=rows[:200], labels=labels[:200], classifier=classifier)
+    assert np.abs(rows[200:][result.indices, 0]).max() < 1
+
+
+def test_a_cluster_that_the_sample_misses_is_not_far():
+    rows = np.random.default_rng(0).normal(size=(1020, 2))
+    rows[1::2] += 100  # the sample takes every fourth row
+    assert pick("random", rows, scaling="none").scale == pytest.approx(scale_of(rows))
+
+
+@pytest.mark.parametrize("kind", ["table", "pixels", "components", "embeddings"])
+def test_ordinary_data_has_no_far_value(kind):
+    rows = SPACES[kind][0]()
+    assert pick("random", rows, scaling="none").scale == pytest.approx(scale_of(rows))

@@ -24,7 +24,6 @@ Summary = TypeVar("Summary")
 class Job:
     run: Run  # has no callbacks, since it travels
     space: Space
-    mean: Floats
     labeled: Floats
     labels: Indices
     class_count: int
@@ -52,7 +51,7 @@ class Job:
             rows=rows,
             size=len(rows),
             row_numbers=rows.numbers,
-            larger_mean=self.mean,
+            mean=self.space.mean,
             features=rows.features if has_features else None,
             labeled_features=self.labeled if has_features else None,
             labels=self.labels,

@@ -16,8 +16,8 @@ from querypick.strategies import InvalidInput, LimitExceeded, Query, Run
 from querypick.strategies.arrays import Floats, Indices
 from querypick.strategies.checks import checked_rows
 from querypick.strategies.classifiers import Classifier
-from querypick.strategies.extremes import swamped_column
-from querypick.strategies.scaling import Moments, Space, centre_rows, median_centre
+from querypick.strategies.moments import Moments, centre_rows, median_centre, without_far_values
+from querypick.strategies.scaling import Space
 
 MAX_COVERED_ROWS = 250_000  # labeled and pending rows go to every worker
 
@@ -42,7 +42,6 @@ class _Findings:
     labels: list[Label]
     landmarks: Rows
     pending: Rows
-    column_names: list[str]
     counters: set[str] | None  # None until a block is long enough to tell
 
 
@@ -60,8 +59,14 @@ def survey(
     ordered, codes = encode(found.labels, classes, found.widths.get("probabilities", (0,))[0])
 
     centre = median_centre(found.landmarks.features)
-    moments = found.spread.about(centre)
-    run, space = Run(seed), Space.fit(centre, moments.stds, query.scaling if len(centre) else "none")
+
+    def measure_within(limits: Floats) -> Moments:
+        measure = partial(_measure_within, centre, limits)
+        near = cluster.reduce("setting far values aside", measure, _added)
+        return near if given is None else near + measure(given)
+
+    moments = without_far_values(found.spread.about(centre), found.landmarks.features, centre, measure_within)
+    run, space = Run(seed), Space.fit(centre, moments, query.scaling if len(centre) else "none")
     labeled = space.apply(np.concatenate(found.labeled), run)
     model = None
     if found.landmarks.probabilities is None and len(np.unique(codes)) >= 2:
@@ -73,7 +78,6 @@ def survey(
     job = Job(
         run=run,
         space=space,
-        mean=(moments.sums / moments.rows * space.factors).astype(np.float32),
         labeled=labeled,
         labels=codes,
         class_count=len(ordered),
@@ -82,19 +86,13 @@ def survey(
         exclude=exclude,
         pending=waiting,
     )
-    warnings = [*_column_warnings(found, space, moments), *lookalike_warnings(ordered) * (classes is None)]
+    warnings = [*_column_warnings(found), *lookalike_warnings(ordered) * (classes is None)]
     return Survey(cluster, job, landmarks, ordered, warnings)
 
 
-def _column_warnings(found: _Findings, space: Space, moments: Moments) -> Iterator[str]:
+def _column_warnings(found: _Findings) -> Iterator[str]:
     for name in sorted(found.counters or ()):
         yield f"column {name} counts up like an identifier, yet is a feature; name it as the id, or ignore it"
-    swamped = swamped_column(found.landmarks.features, space.centre, moments.stds, space.factors)
-    if swamped is not None:
-        yield (
-            f"column {found.column_names[swamped]} has values so extreme that they hide the differences "
-            "among other rows; clip them, take their logarithm, or leave their rows out"
-        )
 
 
 def _check_counts(cluster: Cluster, other_covered: int) -> None:
@@ -125,24 +123,29 @@ def _look(landmark_step: int, pending: Indices, block: Block) -> _Findings:
         labels=block.labels,
         landmarks=rows[rows.numbers % landmark_step == 0],
         pending=rows[np.isin(rows.indices, pending)],
-        column_names=block.column_names,
         counters=counters(block),
     )
+
+
+def _measure_within(centre: Floats, limits: Floats, block: Block) -> Moments:
+    return Moments.of(block.features, centre, "features", Run(threads=1), limits)
+
+
+def _added(parts: Sequence[Moments]) -> Moments:
+    return sum(parts[1:], parts[0])
 
 
 def _merge(parts: Sequence[_Findings]) -> _Findings:
     widths = _same_widths(parts)
     centre = max((part.spread for part in parts), key=lambda spread: spread.moments.rows).centre
-    first, *others = (part.spread.about(centre) for part in parts)
     judged = [part.counters for part in parts if part.counters is not None]
     return _Findings(
         widths=widths,
-        spread=_Spread(centre, sum(others, first)),
+        spread=_Spread(centre, _added([part.spread.about(centre) for part in parts])),
         labeled=[matrix for part in parts for matrix in part.labeled if len(matrix)] or parts[0].labeled,
         labels=[label for part in parts for label in part.labels],
         landmarks=join([part.landmarks for part in parts]),
         pending=join([part.pending for part in parts]),
-        column_names=parts[0].column_names,
         counters=set.intersection(*judged) if judged else None,
     )
 

@@ -13,6 +13,8 @@ from querypick.features.encoding import Block, encode_category, encode_date, mar
 from querypick.features.reading import Parsed
 from querypick.features.tfidf import tfidf_vectors
 from querypick.strategies import InvalidInput, Run
+from querypick.strategies.extremes import soften
+from querypick.strategies.numerics.blocks import spans
 from querypick.strategies.scaling import shares_one_unit
 
 _CELLS_AT_ONCE = 2**22
@@ -53,13 +55,15 @@ class Assembly:
             )
             return np.zeros((self._rows, 1), np.float32), "none"
         features = np.empty((self._rows, width), np.float32)
-        spreads = self._write_numbers(features[:, :count])
+        spreads, reach = self._write_numbers(features[:, :count])
         if scaling == "auto":
             standard = bool(spreads.any()) and not shares_one_unit(spreads)
         else:
             standard = scaling == "standard"
         if standard:
             spreads = np.sign(spreads)
+            for rows in spans(self._rows, count):
+                soften(features[rows, :count], reach)
         elif spreads.any():
             spreads = self._kept_spreads(spreads, as_given=scaling == "none")
             features[:, :count] *= spreads.astype(np.float32)
@@ -98,15 +102,15 @@ class Assembly:
             self._notes[name].append(f"{self._rows - cells.filled:,} empty")
         self._texts.append(Block(vectors, cells.codes))
 
-    def _write_numbers(self, out: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Write the numbers standardised, and return the standard deviations that they had."""
+    def _write_numbers(self, out: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Write the numbers standardised, and return their `Standardised.spreads` and `reach`."""
         columns, step = list(self._numbers.values()), max(1, _CELLS_AT_ONCE // self._rows)
-        spreads = np.empty(len(columns))
+        spreads, reach = np.empty((2, len(columns)))
         for start in range(0, len(columns), step):
             self._run.check()
             some = slice(start, start + step)
-            out[:, some], spreads[some] = standardise(columns[some])
-        return spreads
+            out[:, some], spreads[some], reach[some] = standardise(columns[some])
+        return spreads, reach
 
     def _kept_spreads(self, spreads: NDArray[np.float64], as_given: bool) -> NDArray[np.float64]:
         """Spreads in proportion to the numbers' own, with a mean variance of 1 where their unit is no use."""

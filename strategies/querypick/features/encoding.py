@@ -6,6 +6,7 @@ whose levels differ. Dates and texts are weighted to match.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from querypick.features.cells import MISSING, Floats
+from querypick.strategies.extremes import LONGEST_REACH, STANDARD_REACH, far_limits, soften
+from querypick.strategies.moments import centre_rows
 
 _DAY = 86_400.0
 _CYCLES = {"time of day": _DAY, "day of the week": 7 * _DAY, "season": 365.2425 * _DAY}
@@ -36,8 +39,14 @@ class Block:
         return max(float(np.einsum("v,vf,vf->", shares, self.table, self.table) - np.square(mean).sum()), 0.0)
 
 
-def standardise(columns: Sequence[Floats]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The columns side by side, imputed and at unit variance, and the standard deviation that each had."""
+class Standardised(NamedTuple):
+    values: NDArray[np.float64]
+    spreads: NDArray[np.float64]  # the standard deviation that each column had
+    reach: NDArray[np.float64]  # for `soften`, if they are to stay standardised
+
+
+def standardise(columns: Sequence[Floats]) -> Standardised:
+    """The columns side by side, imputed and at unit variance, a few far values aside."""
     values = np.array(columns, np.float64).T
     # Dividing by a power of two is exact, and keeps the squares of extreme numbers in range.
     exponents = np.frexp(np.fmax.reduce(np.abs(values), axis=0, initial=0))[1]
@@ -45,9 +54,16 @@ def standardise(columns: Sequence[Floats]) -> tuple[NDArray[np.float64], NDArray
     if np.isnan(values).any():
         imputer = SimpleImputer(strategy="median", keep_empty_features=True, copy=False)
         values = imputer.fit(np.sort(values, axis=0)).transform(values)
-    scaler = StandardScaler(copy=False).fit(np.sort(values, axis=0))
-    constant = values.min(axis=0) == values.max(axis=0)
-    return scaler.transform(values) * ~constant, np.ldexp(np.sqrt(scaler.var_), exponents) * ~constant
+    ordered = np.sort(values, axis=0)
+    median, varies = ordered[len(ordered) // 2], ordered[0] < ordered[-1]
+    limits = far_limits(ordered[centre_rows(len(ordered))], median, ordered.std(axis=0))
+    far = np.abs(ordered - median) > limits
+    ordered[far] = np.nan  # which the scaler skips
+    scaler = StandardScaler(copy=False).fit(ordered)
+    values = scaler.transform(values) * varies
+    soften(values, LONGEST_REACH)
+    spreads = np.ldexp(np.sqrt(scaler.var_), exponents) * varies
+    return Standardised(values, spreads, np.where(far.any(axis=0), STANDARD_REACH, np.inf))
 
 
 def mark_missing(values: Floats) -> list[Block]:
@@ -79,7 +95,8 @@ def encode_date(seconds: Floats) -> tuple[Block, str]:
         name: period for name, period in _CYCLES.items() if span >= 2 * period and np.ptp(known % period) > 0
     }
     trend = np.empty((len(instants), 1))
-    trend[codes] = standardise([seconds])[0]
+    trend[codes], _, reach = standardise([seconds])
+    soften(trend, reach)
     features = [trend * np.sqrt(0.5 if cycles else 1)]
     for period in cycles.values():
         angle = 2 * np.pi * (instants % period) / period

@@ -45,7 +45,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         raise InvalidInput("labeled_probabilities", "need `probabilities` from the same model beside them")
 
     features = labeled = None
-    space = Space(np.empty(0), np.empty(0), "none", 1.0)
+    space = Space(np.empty(0), np.empty(0), "none", 1.0, np.empty(0))
     if query.unlabeled is not None:
         labeled = query.labeled if len(labels) else _no_rows_like(query.unlabeled)
         features, labeled, space = normalise(
@@ -59,6 +59,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         labels=labels,
         class_count=classes,
         scale=space.scale,
+        mean=space.mean,
         given_probabilities=given,
         given_labeled_probabilities=for_labeled,
         member_probabilities=query.member_probabilities,

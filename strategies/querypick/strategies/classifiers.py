@@ -9,10 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from querypick.strategies.arrays import Floats, Indices, Matrix
+from querypick.strategies.extremes import FAR_ROW
 from querypick.strategies.numerics.blocks import map_rows, row_width, spans, squared_norms
 from querypick.strategies.run import Run
 
@@ -102,7 +104,7 @@ def svm_values(features: Matrix, codes: Indices, run: Run) -> Predictor:
 
 def _svm(features: Matrix, codes: Indices, run: Run) -> Predictor:
     decide = svm_values(features, codes, run)
-    values = decide(features)
+    values = decide(_shortened(features))
     slopes, offsets = np.transpose([platt(values[:, k], codes == k, run) for k in range(values.shape[1])])
 
     def predict(block: Matrix) -> Floats:
@@ -127,8 +129,15 @@ def platt(values: Floats, positive: Indices, run: Run) -> Floats:
     return np.asarray(minimize(objective, [1.0, 0.0], jac=True, method="L-BFGS-B").x)
 
 
+def _shortened(features: Matrix) -> Matrix:
+    """Pulls far rows in, since one of them could turn a linear model by itself."""
+    excess = np.sqrt(squared_norms(features)) / FAR_ROW
+    return sparse.diags_array(1 / np.maximum(excess, 1)) @ features if excess.max() > 1 else features
+
+
 def _fit_linear(features: Matrix, codes: Indices, loss: Loss, strength: float, run: Run) -> Predictor:
     """Minimises the loss plus |weights|^2 / (2 strength), with a free intercept."""
+    features = _shortened(features)
     (rows, columns), classes = features.shape, int(codes.max()) + 1
     blocks = spans(rows, max(row_width(features), classes))
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from querypick.strategies.arrays import Floats
+from querypick.strategies.extremes import FAR_ROW
 from querypick.strategies.numerics.blocks import Points, squared_norms
 
 
@@ -24,7 +25,8 @@ class Directions:
     def above(cls, sample: Points, height: float) -> "Directions":
         if sparse.issparse(sample.matrix):
             return cls(None, height)
-        return cls(sample.values.mean(axis=0, dtype=np.float64).astype(np.float32), height)
+        near = sample.values[sample.norms <= max(FAR_ROW**2, sample.norms.min())]
+        return cls(near.mean(axis=0, dtype=np.float64).astype(np.float32), height)
 
     def __call__(self, points: Points) -> Points:
         offsets = points.values if self.centre is None else points.values - self.centre

@@ -21,8 +21,7 @@ NO_SIGNAL = "the model scores every row the same, so its scores carry no signal;
 def select(query: Query, run: Run) -> Result:
     with single_threaded_blas():
         pool, space = make_pool(query, run)
-        result = select_from(pool, space.scaling, query)
-    return replace(result, warnings=[*space.warnings, *result.warnings])
+        return select_from(pool, space.scaling, query)
 
 
 def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:

@@ -1,34 +1,35 @@
-"""Finds a value so extreme that it sets the data's scale, beside which all other rows look alike."""
+"""Values so far out that they would set a column's spread, beside which all other rows look alike."""
 
 import numpy as np
 
-from querypick.strategies.arrays import Floats, Matrix
+from querypick.strategies.arrays import Floats
+from querypick.strategies.numerics.blocks import BLOCK_CELLS, spans
 
-EXTREME = 5
+FAR = 6  # times the usual offset: ten standard deviations of a normal column
 LEAST_VALUES = 10
-MOST_COLUMNS = 512
+MOST_FAR_SHARE = 0.1  # more than that are a part of the data which the sample missed
+STANDARD_REACH = 3.0  # standard deviations; with more, a rare class in the tail scatters into outliers
+FAR_ROW = 10.0  # of the scale, from the centre
+LONGEST_REACH = 1e4  # of the scale; keeps squared distances within float32
 
 
-def swamped_column(sample: Floats, centre: Floats, stds: Floats, factors: Floats) -> int | None:
-    """A column that counts in distances, and owes its spread to a few values.
+def far_limits(sample: Floats, centre: Floats, stds: Floats) -> Floats:
+    """For each column, the offset from the centre past which a value is far; infinity if none need be.
 
-    Its spread is set against the offset that nine in ten sampled values stay within, and weighted by its part
-    in the scale. Offsets of 0 are left out, so that a column which is seldom filled is not taken for one.
+    A column has far values if its spread exceeds its usual offset, which nine in ten sampled values stay
+    within. Offsets of 0 are left out, so that a column which is seldom filled is not taken for one.
     """
-    parts = stds * factors
-    columns = np.argsort(-parts, kind="stable")[:MOST_COLUMNS]
-    sizes = np.sort(np.abs(sample[:, columns] - centre[columns]), axis=0)
-    filled = np.count_nonzero(sizes, axis=0)
-    usual = sizes[len(sizes) - 1 - filled // LEAST_VALUES, np.arange(len(columns))]
-    swamped = columns[(filled >= LEAST_VALUES) & ((stds * parts)[columns] > EXTREME * usual)]
-    return int(swamped[0]) if len(swamped) else None
+    limits = np.full(len(centre), np.inf)
+    for span in spans(len(centre), len(sample), BLOCK_CELLS // 4):
+        sizes = np.sort(np.abs(sample[:, span] - centre[span]), axis=0)
+        filled = np.count_nonzero(sizes, axis=0)
+        usual = sizes[len(sizes) - 1 - filled // LEAST_VALUES, np.arange(len(filled))]
+        limits[span] = np.where((filled >= LEAST_VALUES) & (stds[span] > usual), FAR * usual, np.inf)
+    return limits
 
 
-def extreme_warning(column: int, centre: Floats, **matrices: Matrix) -> str:
-    """Names the row that is farthest out in the column."""
-    sizes = {field: np.abs(rows[:, column] - centre[column]) for field, rows in matrices.items()}
-    field = max(sizes, key=lambda name: sizes[name].max(initial=0))
-    return (
-        f"{field} row {sizes[field].argmax()} has a value so extreme that it hides the differences among "
-        "other rows; clip such values, take their logarithm, or leave their rows out"
-    )
+def soften(offsets: Floats, reach: Floats | float) -> None:
+    """Past their column's reach, makes offsets grow only with their logarithm. Their order is kept."""
+    beyond = np.abs(offsets) > reach
+    far, reaches = offsets[beyond], np.broadcast_to(reach, offsets.shape)[beyond]
+    offsets[beyond] = np.copysign(reaches * (1 + np.log(np.abs(far)) - np.log(reaches)), far)

@@ -47,6 +47,7 @@ class Pool:
     labels: Indices = field(default_factory=_no_rows)
     class_count: int = 0
     scale: float = 1.0  # one unit of `features` in the caller's (scaled) units
+    mean: Matrix = None  # of all rows, labeled ones and those of other partitions included
     given_probabilities: Floats | None = None
     given_labeled_probabilities: Floats | None = None
     member_probabilities: Floats | None = None  # as sent: checked, but too large to copy and rescale
@@ -56,7 +57,6 @@ class Pool:
     score_all: bool = False
     allow_copies: bool = False
     row_numbers: Indices | None = None  # where these rows stand in a larger pool
-    larger_mean: Floats | None = None  # the mean of that pool's rows, labeled ones included
 
     @once
     def points(self) -> Points:

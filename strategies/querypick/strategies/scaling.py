@@ -1,26 +1,31 @@
 """From the caller's features to centred float32 in units of the data's scale.
 
-The scale is the root-mean-square distance of rows from their mean. Dividing by it makes every default
-independent of units, and centring keeps float32 distances right under large offsets.
+The scale is the root-mean-square distance of rows from their mean, a few far values aside. Dividing by it
+makes every default independent of units, and centring keeps float32 distances right under large offsets.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from querypick.strategies.arrays import Floats, Matrix
-from querypick.strategies.errors import InvalidInput
-from querypick.strategies.extremes import extreme_warning, swamped_column
-from querypick.strategies.numerics.blocks import BLOCK_CELLS, spans
+from querypick.strategies.extremes import LONGEST_REACH, STANDARD_REACH, soften
+from querypick.strategies.moments import (
+    FLOAT64_BLOCK,
+    LARGEST_VALUE,
+    Moments,
+    centre_rows,
+    median_centre,
+    unusable,
+    without_far_values,
+)
+from querypick.strategies.numerics.blocks import spans
 from querypick.strategies.run import Run
 
 Scaling: TypeAlias = Literal["auto", "standard", "none"]
 
-CENTRE_ROWS = 255
-LARGEST_VALUE = 1e100  # squares of larger numbers would overflow when summed
-FLOAT64_BLOCK = BLOCK_CELLS // 16
 SMALL_SPARSE_CELLS = 1 << 21
 
 
@@ -44,41 +49,6 @@ def _descending(stds: Floats) -> bool:
 
 
 @dataclass(frozen=True)
-class Moments:
-    """Column sums of the offsets from a centre, and of their squares. Partitions' moments add up."""
-
-    rows: int
-    sums: Floats
-    squares: Floats
-
-    @classmethod
-    def of(cls, matrix: Matrix, centre: Floats, field: str, run: Run) -> "Moments":
-        """Also refuses what is not a finite number, since this pass reads every cell anyway."""
-
-        def measure(span: slice) -> Moments:
-            with np.errstate(all="ignore"):
-                offsets = np.subtract(matrix[span], centre, dtype=np.float64)
-                squares = np.einsum("ij,ij->j", offsets, offsets)
-            if not squares.max() < LARGEST_VALUE**2:
-                _refuse_unusable(matrix[span], field, span.start)
-            return cls(len(offsets), np.ones(len(offsets)) @ offsets, squares)
-
-        def measure_all(group: slice) -> Moments:
-            return sum(map(measure, blocks[group]), nothing)
-
-        nothing = cls(0, np.zeros(len(centre)), np.zeros(len(centre)))
-        blocks = spans(matrix.shape[0], matrix.shape[1], FLOAT64_BLOCK)
-        return sum(run.map(measure_all, spans(len(blocks), 1, 16), "reading features"), nothing)
-
-    def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.rows + other.rows, self.sums + other.sums, self.squares + other.squares)
-
-    @property
-    def stds(self) -> Floats:
-        return np.sqrt(np.maximum(self.squares / self.rows - (self.sums / self.rows) ** 2, 0))
-
-
-@dataclass(frozen=True)
 class Space:
     """The map x -> (x - centre) * factors. `scale` is in the units of the features after `scaling`."""
 
@@ -86,15 +56,21 @@ class Space:
     factors: Floats
     scaling: Scaling
     scale: float
-    warnings: tuple[str, ...] = ()
+    mean: Floats  # of all rows, after the map
+    reach: Floats | None = None  # the offsets past which the map flattens, if there are far values
 
     @classmethod
-    def fit(cls, centre: Floats, stds: Floats, scaling: Scaling) -> "Space":
+    def fit(cls, centre: Floats, moments: Moments, scaling: Scaling) -> "Space":
+        stds = moments.stds
         if scaling == "auto":
             scaling = "none" if shares_one_unit(stds) else "standard"
         units = np.where(stds > 0, stds, 1.0) if scaling == "standard" else np.ones(len(stds))
         scale = float(_rounded(np.sqrt(((stds / units) ** 2).sum()))) or 1.0
-        return cls(centre, _rounded(1 / (units * scale)), scaling, scale)
+        factors, reach = _rounded(1 / (units * scale)), None
+        if np.any(moments.far):
+            lengths = STANDARD_REACH * _rounded(units) if scaling == "standard" else LONGEST_REACH * scale
+            reach = np.where(moments.far, lengths, np.inf)
+        return cls(centre, factors, scaling, scale, (moments.means * factors).astype(np.float32), reach)
 
     def apply(self, matrix: Matrix, run: Run, *, overwrite: bool = False) -> Matrix:
         if sparse.issparse(matrix):
@@ -107,22 +83,14 @@ class Space:
         def convert(group: slice) -> None:
             for span in blocks[group]:
                 offsets = np.subtract(matrix[span], self.centre, dtype=np.float64)
+                if self.reach is not None:
+                    soften(offsets, self.reach)
                 np.multiply(offsets, self.factors, out=output[span], casting="same_kind")
                 output[span] += 0.0  # -0.0 would make equal rows hash apart
 
         blocks = spans(matrix.shape[0], matrix.shape[1], FLOAT64_BLOCK)
         run.map(convert, spans(len(blocks), 1, 16))
         return output
-
-
-def centre_rows(rows: int) -> slice:
-    """The evenly spaced rows whose median is the centre. Unlike a mean, no wild value can drag it."""
-    return slice(None, None, -(-rows // CENTRE_ROWS))
-
-
-def median_centre(sample: Floats) -> Floats:
-    middle = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
-    return np.where(np.abs(middle) < LARGEST_VALUE / 2, middle, 0.0)
 
 
 def normalise(
@@ -142,11 +110,12 @@ def normalise(
         labeled = labeled.toarray()
     sample = unlabeled[centre_rows(len(unlabeled))]
     centre = median_centre(sample)
-    moments = Moments.of(unlabeled, centre, "unlabeled", run) + Moments.of(labeled, centre, "labeled", run)
-    space = Space.fit(centre, moments.stds, scaling)
-    if (column := swamped_column(sample, centre, moments.stds, space.factors)) is not None:
-        warning = extreme_warning(column, centre, unlabeled=unlabeled, labeled=labeled)
-        space = replace(space, warnings=(warning,))
+
+    def measure(limits: Floats | None = None) -> Moments:
+        of_pool = Moments.of(unlabeled, centre, "unlabeled", run, limits)
+        return of_pool + Moments.of(labeled, centre, "labeled", run, limits)
+
+    space = Space.fit(centre, without_far_values(measure(), sample, centre, measure), scaling)
     return space.apply(unlabeled, run, overwrite=overwrite), space.apply(labeled, run), space
 
 
@@ -158,7 +127,7 @@ def _sparse_space(rows: Matrix, scaling: Scaling) -> Space:
     centre[full] = median_centre(rows[centre_rows(count)][:, full].toarray())
     offsets = rows.data - centre[rows.indices]
     sums, squares = (np.bincount(rows.indices, offsets**power, columns).astype(float) for power in (1, 2))
-    return Space.fit(centre, Moments(count, sums, squares).stds, scaling)
+    return Space.fit(centre, Moments(count, sums, squares), scaling)
 
 
 def _used_columns(unlabeled: Matrix, labeled: Matrix) -> tuple[Matrix, Matrix]:
@@ -170,7 +139,7 @@ def _used_columns(unlabeled: Matrix, labeled: Matrix) -> tuple[Matrix, Matrix]:
         matrix.eliminate_zeros()
         for entry in np.flatnonzero(~(np.abs(matrix.data) < LARGEST_VALUE / 2))[:1]:
             row = int(np.searchsorted(matrix.indptr, entry, "right")) - 1
-            raise _unusable(field, row, matrix.indices[entry], matrix.data[entry])
+            raise unusable(field, row, matrix.indices[entry], matrix.data[entry])
         cleaned.append(matrix)
     used = np.unique(np.concatenate([matrix.indices for matrix in cleaned]))
     first, second = (
@@ -198,14 +167,3 @@ def _rounded(values: Floats) -> Floats:
     """To 24 bits, so that the order in which sums were taken leaves no trace."""
     mantissas, exponents = np.frexp(values)
     return np.asarray(np.ldexp(mantissas.astype(np.float32).astype(np.float64), exponents))
-
-
-def _refuse_unusable(block: Floats, field: str, first_row: int) -> None:
-    for row, column in np.argwhere(~(np.abs(block, dtype=np.float64) < LARGEST_VALUE / 2))[:1]:
-        raise _unusable(field, first_row + row, column, block[row, column])
-
-
-def _unusable(field: str, row: int, column: int, value: float) -> InvalidInput:
-    shown = "NaN" if np.isnan(value) else f"{value:g}"
-    need = f"below {LARGEST_VALUE / 2:g} in size" if np.isfinite(value) else "finite numbers"
-    return InvalidInput(field, f"row {row}, column {column} is {shown}; features must be {need}")

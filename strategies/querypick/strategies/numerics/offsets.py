@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from querypick.strategies.arrays import Floats, Indices, Matrix
-from querypick.strategies.numerics.blocks import inner, map_rows, row_width, spans, squared_norms
+from querypick.strategies.numerics.blocks import inner, map_rows, row_width, squared_norms
 from querypick.strategies.pool import Pool, once
 from querypick.strategies.run import Run
 
@@ -19,17 +19,7 @@ class Offsets:
 
     @classmethod
     def of(cls, pool: Pool) -> "Offsets":
-        if pool.larger_mean is not None:
-            return cls(pool.features, pool.larger_mean)
-
-        def block_sum(span: slice) -> Floats:
-            return np.asarray(np.ones(span.stop - span.start, np.float32) @ pool.features[span])
-
-        total = pool.labeled_features.sum(axis=0, dtype=np.float64)
-        blocks = spans(pool.size, row_width(pool.features))
-        for group in spans(len(blocks), 1, 16):  # a few at a time, since one sum is as long as a row
-            total = sum(pool.run.map(block_sum, blocks[group]), total)
-        return cls(pool.features, (total / (pool.size + len(pool.labels))).astype(np.float32))
+        return cls(pool.features, pool.mean)
 
     def __getitem__(self, rows: slice | Indices) -> "Offsets":
         return Offsets(self.matrix[rows], self.mean)
