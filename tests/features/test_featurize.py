@@ -105,9 +105,10 @@ def test_extreme_numbers_keep_their_differences(offset, unit):
 
 
 @pytest.mark.parametrize("scaling", ["standard", "none"])
-def test_a_far_value_leaves_its_column_in_use(scaling):
+@pytest.mark.parametrize("far", [-99_999, -1.7e308])
+def test_a_far_value_leaves_its_column_in_use(scaling, far):
     values = np.random.default_rng(0).normal(size=(300, 2))
-    values[7, 0] = -99_999
+    values[7, 0] = far
     features = featurize(pd.DataFrame(values, columns=["x", "y"]), scaling=scaling).unlabeled
     assert features[:, 0].argmin() == 7
     np.testing.assert_allclose(np.delete(features, 7, axis=0).std(axis=0), 1, rtol=0.1)

@@ -93,6 +93,31 @@ def test_a_far_labeled_row_does_not_turn_the_classifier(classifier):
     assert np.abs(rows[200:][result.indices, 0]).max() < 1
 
 
+@pytest.mark.parametrize("name", ["variance_reduction", "expected_error"])
+def test_far_rows_do_not_rule_a_sum_over_the_pool(name):
+    data = problem(rows=400)
+    clean = pick(name, **data, score_pool=True)
+    data["unlabeled"][[-1, -2, -3], [0, 1, 2]] = -9999
+    spoilt = pick(name, **data, score_pool=True)
+    assert np.corrcoef(clean.pool_scores[:-3], spoilt.pool_scores[:-3])[0, 1] > 0.97
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        load_digits().data,
+        problem(rows=35)["unlabeled"],
+        np.random.default_rng(0).normal(size=(2000, 8)) * (np.random.default_rng(1).random((2000, 8)) < 0.08),
+    ],
+    ids=["constant columns", "small pool", "seldom filled"],
+)
+def test_far_rows_are_found_among_few_values(rows):
+    spoilt = rows.copy()
+    spoilt[[0, 8, 16]] = -9999
+    result = pick("random", spoilt)
+    assert (result.scaling, result.scale) == ("none", pytest.approx(scale_of(rows), rel=0.05))
+
+
 def test_a_cluster_that_the_sample_misses_is_not_far():
     rows = np.random.default_rng(0).normal(size=(1020, 2))
     rows[1::2] += 100  # the sample takes every fourth row

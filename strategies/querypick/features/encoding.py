@@ -14,9 +14,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from querypick.features.cells import MISSING, Floats
-from querypick.strategies.extremes import LONGEST_REACH, STANDARD_REACH, far_limits, soften
+from querypick.strategies.extremes import STANDARD_REACH, far_limits, soften, worth_setting_aside
 from querypick.strategies.moments import centre_rows
 
+_FARTHEST = 1e20  # times the largest near value; stays within float32 when given its unit back
 _DAY = 86_400.0
 _CYCLES = {"time of day": _DAY, "day of the week": 7 * _DAY, "season": 365.2425 * _DAY}
 
@@ -48,22 +49,35 @@ class Standardised(NamedTuple):
 def standardise(columns: Sequence[Floats]) -> Standardised:
     """The columns side by side, imputed and at unit variance, a few far values aside."""
     values = np.array(columns, np.float64).T
-    # Dividing by a power of two is exact, and keeps the squares of extreme numbers in range.
-    exponents = np.frexp(np.fmax.reduce(np.abs(values), axis=0, initial=0))[1]
+    exponents = _exponents(values)
     np.ldexp(values, -exponents, out=values)
     if np.isnan(values).any():
         imputer = SimpleImputer(strategy="median", keep_empty_features=True, copy=False)
         values = imputer.fit(np.sort(values, axis=0)).transform(values)
     ordered = np.sort(values, axis=0)
-    median, varies = ordered[len(ordered) // 2], ordered[0] < ordered[-1]
-    limits = far_limits(ordered[centre_rows(len(ordered))], median, ordered.std(axis=0))
-    far = np.abs(ordered - median) > limits
+    varies, far = ordered[0] < ordered[-1], _far_values(ordered)
     ordered[far] = np.nan  # which the scaler skips
+    if far.any():
+        shifts = _exponents(ordered)
+        bounds = np.ldexp(_FARTHEST, shifts)
+        values, ordered = np.ldexp(values.clip(-bounds, bounds), -shifts), np.ldexp(ordered, -shifts)
+        exponents += shifts
     scaler = StandardScaler(copy=False).fit(ordered)
-    values = scaler.transform(values) * varies
-    soften(values, LONGEST_REACH)
+    values = scaler.transform(values).clip(-_FARTHEST, _FARTHEST, out=values) * varies
     spreads = np.ldexp(np.sqrt(scaler.var_), exponents) * varies
     return Standardised(values, spreads, np.where(far.any(axis=0), STANDARD_REACH, np.inf))
+
+
+def _exponents(values: Floats) -> NDArray[np.int32]:
+    """Dividing by these powers of two is exact, and keeps the squares of extreme numbers in range."""
+    return np.asarray(np.frexp(np.fmax.reduce(np.abs(values), axis=0, initial=0))[1])
+
+
+def _far_values(ordered: Floats) -> NDArray[np.bool_]:
+    """In columns that are each sorted."""
+    median, stds = ordered[len(ordered) // 2], ordered.std(axis=0)
+    far = np.abs(ordered - median) > far_limits(ordered[centre_rows(len(ordered))], median, stds)
+    return np.asarray(far & worth_setting_aside(far.mean(axis=0), stds, ordered.std(axis=0, where=~far)))
 
 
 def mark_missing(values: Floats) -> list[Block]:

@@ -79,7 +79,7 @@ class _Outlook:
         first, second = (probabilities[np.arange(len(references)), k] for k in (self._first, self._second))
         self._half_odds = (np.log(first / np.maximum(second, LEAST_PROBABILITY)) / 2).astype(np.float32)
         self._leads = np.tanh(self._half_odds)
-        self._shares = ((first + second) / len(references)).astype(np.float32)
+        self._shares = ((first + second) * ~pool.far[references] / len(references)).astype(np.float32)
 
     def covariances(self, points: Points, explained: Floats) -> Floats:
         """Of these points with the references."""

@@ -2,30 +2,45 @@
 
 import numpy as np
 
-from querypick.strategies.arrays import Floats
+from querypick.strategies.arrays import Floats, Mask
 from querypick.strategies.numerics.blocks import BLOCK_CELLS, spans
 
 FAR = 6  # times the usual offset: ten standard deviations of a normal column
-LEAST_VALUES = 10
+LEAST_VALUES = 5
+MOST_MEDIANS = 10  # caps the usual offset, should the sample hold more than its share of far values
 MOST_FAR_SHARE = 0.1  # more than that are a part of the data which the sample missed
+LEAST_INFLATION = 1.25
 STANDARD_REACH = 3.0  # standard deviations; with more, a rare class in the tail scatters into outliers
-FAR_ROW = 10.0  # of the scale, from the centre
+FAR_ROW = 5.0  # of the scale, from the centre
 LONGEST_REACH = 1e4  # of the scale; keeps squared distances within float32
 
 
 def far_limits(sample: Floats, centre: Floats, stds: Floats) -> Floats:
-    """For each column, the offset from the centre past which a value is far; infinity if none need be.
+    """For each column, the offset from the centre past which a value is far.
 
-    A column has far values if its spread exceeds its usual offset, which nine in ten sampled values stay
-    within. Offsets of 0 are left out, so that a column which is seldom filled is not taken for one.
+    A column may have far values if its spread exceeds its usual offset, which nine in ten sampled values
+    stay within. Offsets of 0 are left out, so that a column which is seldom filled is not taken for one.
+    Other columns, and those with too few values left to tell, have an infinite limit.
     """
-    limits = np.full(len(centre), np.inf)
+    limits = np.empty(len(centre))
     for span in spans(len(centre), len(sample), BLOCK_CELLS // 4):
         sizes = np.sort(np.abs(sample[:, span] - centre[span]), axis=0)
         filled = np.count_nonzero(sizes, axis=0)
-        usual = sizes[len(sizes) - 1 - filled // LEAST_VALUES, np.arange(len(filled))]
+        high, median = (sizes[-1 - filled // part, np.arange(len(filled))] for part in (10, 2))
+        usual = np.minimum(high, MOST_MEDIANS * median)
         limits[span] = np.where((filled >= LEAST_VALUES) & (stds[span] > usual), FAR * usual, np.inf)
     return limits
+
+
+def far_cells(offsets: Floats, limits: Floats) -> Mask:
+    """A column that has no limit of its own follows the row's other columns."""
+    far = np.abs(offsets) > limits
+    return np.asarray(far | (far.any(axis=1, keepdims=True) & np.isinf(limits)))
+
+
+def worth_setting_aside(far_shares: Floats, stds: Floats, stds_without: Floats) -> Mask:
+    """The columns whose far values are few, and yet widen the spread."""
+    return (far_shares <= MOST_FAR_SHARE) & (stds > LEAST_INFLATION * stds_without)
 
 
 def soften(offsets: Floats, reach: Floats | float) -> None:

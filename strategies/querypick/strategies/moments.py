@@ -7,7 +7,7 @@ import numpy as np
 
 from querypick.strategies.arrays import Floats, Indices, Matrix
 from querypick.strategies.errors import InvalidInput
-from querypick.strategies.extremes import MOST_FAR_SHARE, far_limits
+from querypick.strategies.extremes import far_cells, far_limits, worth_setting_aside
 from querypick.strategies.numerics.blocks import BLOCK_CELLS, spans
 from querypick.strategies.run import Run
 
@@ -36,7 +36,7 @@ class Moments:
             with np.errstate(all="ignore"):
                 offsets = np.subtract(matrix[span], centre, dtype=np.float64)
                 if limits is not None:
-                    beyond = np.abs(offsets) > limits
+                    beyond = far_cells(offsets, limits)
                     offsets[beyond], far = 0, beyond.sum(axis=0)
                 squares = np.einsum("ij,ij->j", offsets, offsets)
             if not squares.max() < LARGEST_VALUE**2:
@@ -56,18 +56,19 @@ class Moments:
         )
 
     def trimmed_to(self, near: "Moments") -> "Moments":
-        """Takes the moments without far values in each column where those are few, and the rest vary."""
-        few = (near.far <= MOST_FAR_SHARE * self.rows) & (near.stds > 0)
+        """Takes the moments without far values in each column where that is called for."""
+        few = worth_setting_aside(np.divide(near.far, self.rows), self.stds, near.stds)
         sums, squares = np.where(few, near.sums, self.sums), np.where(few, near.squares, self.squares)
         return Moments(self.rows, sums, squares, near.far * few)
 
     @property
     def means(self) -> Floats:
-        return np.asarray(self.sums / (self.rows - self.far))
+        return np.asarray(self.sums / np.maximum(self.rows - self.far, 1))
 
     @property
     def stds(self) -> Floats:
-        return np.asarray(np.sqrt(np.maximum(self.squares / (self.rows - self.far) - self.means**2, 0)))
+        variances = self.squares / np.maximum(self.rows - self.far, 1) - self.means**2
+        return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
 
 def without_far_values(

@@ -8,6 +8,7 @@ import numpy as np
 
 from querypick.strategies.arrays import Floats, Hashes, Indices, Mask, Matrix
 from querypick.strategies.classifiers import Classifier, ClassifierName
+from querypick.strategies.extremes import FAR_ROW
 from querypick.strategies.measures import lead
 from querypick.strategies.numerics.blocks import Points, map_rows, row_width, squared_norms, stack
 from querypick.strategies.numerics.copies import among, fingerprints, repeated
@@ -63,6 +64,11 @@ class Pool:
         features = self.features
         norms = map_rows(lambda span: squared_norms(features[span]), self.size, row_width(features), self.run)
         return Points(features, norms)
+
+    @once
+    def far(self) -> Mask:
+        """Rows so far from the centre that they would rule a linear model's sums over the pool."""
+        return self.points.norms > FAR_ROW**2
 
     @once
     def labeled(self) -> Points:

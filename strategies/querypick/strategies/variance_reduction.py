@@ -64,7 +64,7 @@ class _Information:
         self.run = pool.run
         self.ridge = ridge
         self.offsets = Offsets.of(pool)
-        self.weights = pool.measure(label_variance)
+        self.weights = pool.measure(label_variance) * ~pool.far
         self.narrow = not sparse.issparse(pool.features) and pool.features.shape[1] <= min(WIDEST, pool.size)
         self.exact = self.narrow or pool.size <= REFERENCES
         if self.narrow:
