@@ -100,7 +100,7 @@ def save_picture(store: CurveStore, peers: Sequence[str], path: Path) -> None:
         peer = best_peer(store, group, peers)
         names = {
             "auto": "querypick auto",
-            peer: f"{peer} (best peer)",
+            peer: peer,
             "margin": "margin",
             "random": "random",
         }
