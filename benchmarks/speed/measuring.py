@@ -38,21 +38,27 @@ def without_blas_overrides() -> None:
         os.execve(sys.executable, sys.orig_argv, environment)
 
 
-def median_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
-    """The median of up to `repeats` runs. Slow work is not repeated."""
+def timings(work: Callable[[], object], repeats: int = REPEATS) -> list[float]:
+    """The seconds of up to `repeats` runs. Slow work is not repeated."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < REPEAT_SECONDS:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return times
 
 
-def ours(repeats: int = REPEATS, **arguments: Any) -> Cost:
+def median_seconds(work: Callable[[], object]) -> float:
+    return statistics.median(timings(work))
+
+
+def ours(
+    repeats: int = REPEATS, summary: Callable[[list[float]], float] = statistics.median, **arguments: Any
+) -> Cost:
     """A call through the SDK to a fresh server, upload included, with that server's peak memory."""
     with serving() as server, Client(server.address) as client:
         client.strategies()
         replies = []
-        seconds = median_seconds(lambda: replies.append(client.select(**arguments)), repeats)
+        seconds = summary(timings(lambda: replies.append(client.select(**arguments)), repeats))
         assert len(set(replies[0].indices)) == arguments["batch_size"]
         return Cost(seconds, peak_bytes(server.process.pid), replies[0].exact)

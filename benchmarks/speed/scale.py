@@ -44,7 +44,8 @@ def growth(strategies: list[str]) -> None:
     pairs = [[gaussians(rows, classes=classes) for rows in (100_000, 1_000_000)] for classes in CLASS_COUNTS]
 
     def cell(name: str, loads: list[Workload]) -> str:
-        small, large = (ours(strategy=name, **load.arguments()) for load in loads)
+        # The fastest run: a virtual machine's first touch of a gigabyte can take longer than the call.
+        small, large = (ours(summary=min, strategy=name, **load.arguments()) for load in loads)
         ratios = f"{large.seconds / small.seconds:.1f}x, {large.peak_bytes / small.peak_bytes:.1f}x"
         return f"{large.seconds:.1f} s, {large.peak_bytes / 1e9:.1f} GB ({ratios})"
 
