@@ -43,6 +43,7 @@ def read(text, name="data.csv", id_column=None, classes=(), **options):
         ('x,label\n1,a\n"open,b\n3,\n', "line 3: a cell starts with a quote"),
         ("text\na\nb,c\nd\ne,f\n", "line 3 has 2 cells, but the header in line 1 has 1; put quotes"),
         ("x,label\n1,a\nx,label\n2,\n", "line 3 repeats the header"),
+        ("x,label\n1,spam.\n2,spam\n", "look like one class"),
         ("x,label\n1,Spam\n\n2,spam\n", "'Spam' (data.csv, line 2) and 'spam' (data.csv, line 4)"),
         ("x,label\n1,01\n2,1\n", "look like one class"),
         ("x,label\n" + "".join(f"{n},{n}.25\n" for n in range(9)), "look like measurements"),

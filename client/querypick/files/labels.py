@@ -71,7 +71,7 @@ def check_labels(labels: Sequence[str | None], classes: Sequence[str], where: Ca
         return
     spellings: dict[str, str] = {}
     for label in counts:
-        other = spellings.setdefault(re.sub(r"^0+(?=\d+$)", "", name_key(label)), label)
+        other = spellings.setdefault(re.sub(r"^0+(?=\d+$)|(?<=\w)\.$", "", name_key(label)), label)
         if other != label:
             raise FileError(
                 f"the labels {shown(other)} and {shown(label)} look like one class; spell them alike, "
