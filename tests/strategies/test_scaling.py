@@ -124,7 +124,7 @@ def test_a_cluster_that_the_sample_misses_is_not_far():
     assert pick("random", rows, scaling="none").scale == pytest.approx(scale_of(rows))
 
 
-@pytest.mark.parametrize("kind", ["table", "pixels", "components", "embeddings"])
+@pytest.mark.parametrize("kind", SPACES)
 def test_ordinary_data_has_no_far_value(kind):
     rows = SPACES[kind][0]()
     assert pick("random", rows, scaling="none").scale == pytest.approx(scale_of(rows))

@@ -56,8 +56,8 @@ def standardise(columns: Sequence[Floats]) -> Standardised:
         values = imputer.fit(np.sort(values, axis=0)).transform(values)
     ordered = np.sort(values, axis=0)
     varies, far = ordered[0] < ordered[-1], _far_values(ordered)
-    ordered[far] = np.nan  # which the scaler skips
     if far.any():
+        ordered[far] = np.nan  # which the scaler skips
         shifts = _exponents(ordered)
         bounds = np.ldexp(_FARTHEST, shifts)
         values, ordered = np.ldexp(values.clip(-bounds, bounds), -shifts), np.ldexp(ordered, -shifts)
@@ -76,7 +76,10 @@ def _exponents(values: Floats) -> NDArray[np.int32]:
 def _far_values(ordered: Floats) -> NDArray[np.bool_]:
     """In columns that are each sorted."""
     median, stds = ordered[len(ordered) // 2], ordered.std(axis=0)
-    far = np.abs(ordered - median) > far_limits(ordered[centre_rows(len(ordered))], median, stds)
+    limits = far_limits(ordered[centre_rows(len(ordered))], median, stds)
+    if np.isinf(limits).all():
+        return np.zeros(ordered.shape, bool)
+    far = np.abs(ordered - median) > limits
     return np.asarray(far & worth_setting_aside(far.mean(axis=0), stds, ordered.std(axis=0, where=~far)))
 
 

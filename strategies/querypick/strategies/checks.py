@@ -45,7 +45,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         raise InvalidInput("labeled_probabilities", "need `probabilities` from the same model beside them")
 
     features = labeled = None
-    space = Space(np.empty(0), np.empty(0), "none", 1.0, np.empty(0))
+    space = Space(np.empty(0), np.empty(0), "none", 1.0, mean=np.empty(0), reach=np.empty(0))
     if query.unlabeled is not None:
         labeled = query.labeled if len(labels) else _no_rows_like(query.unlabeled)
         features, labeled, space = normalise(

@@ -43,8 +43,10 @@ def worth_setting_aside(far_shares: Floats, stds: Floats, stds_without: Floats) 
     return (far_shares <= MOST_FAR_SHARE) & (stds > LEAST_INFLATION * stds_without)
 
 
-def soften(offsets: Floats, reach: Floats | float) -> None:
+def soften(offsets: Floats, reach: Floats) -> None:
     """Past their column's reach, makes offsets grow only with their logarithm. Their order is kept."""
+    if np.isinf(reach).all():
+        return
     beyond = np.abs(offsets) > reach
     far, reaches = offsets[beyond], np.broadcast_to(reach, offsets.shape)[beyond]
     offsets[beyond] = np.copysign(reaches * (1 + np.log(np.abs(far)) - np.log(reaches)), far)

@@ -57,7 +57,7 @@ class Space:
     scaling: Scaling
     scale: float
     mean: Floats  # of all rows, after the map
-    reach: Floats | None = None  # the offsets past which the map flattens, if there are far values
+    reach: Floats  # the offsets past which the map flattens; infinite in a column with no far values
 
     @classmethod
     def fit(cls, centre: Floats, moments: Moments, scaling: Scaling) -> "Space":
@@ -66,10 +66,9 @@ class Space:
             scaling = "none" if shares_one_unit(stds) else "standard"
         units = np.where(stds > 0, stds, 1.0) if scaling == "standard" else np.ones(len(stds))
         scale = float(_rounded(np.sqrt(((stds / units) ** 2).sum()))) or 1.0
-        factors, reach = _rounded(1 / (units * scale)), None
-        if np.any(moments.far):
-            lengths = STANDARD_REACH * _rounded(units) if scaling == "standard" else LONGEST_REACH * scale
-            reach = np.where(moments.far, lengths, np.inf)
+        factors = _rounded(1 / (units * scale))
+        lengths = STANDARD_REACH * _rounded(units) if scaling == "standard" else LONGEST_REACH * scale
+        reach = np.where(moments.far, lengths, np.inf)
         return cls(centre, factors, scaling, scale, (moments.means * factors).astype(np.float32), reach)
 
     def apply(self, matrix: Matrix, run: Run, *, overwrite: bool = False) -> Matrix:
@@ -83,8 +82,7 @@ class Space:
         def convert(group: slice) -> None:
             for span in blocks[group]:
                 offsets = np.subtract(matrix[span], self.centre, dtype=np.float64)
-                if self.reach is not None:
-                    soften(offsets, self.reach)
+                soften(offsets, self.reach)
                 np.multiply(offsets, self.factors, out=output[span], casting="same_kind")
                 output[span] += 0.0  # -0.0 would make equal rows hash apart
 
