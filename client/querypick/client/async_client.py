@@ -1,7 +1,7 @@
 """The asyncio client.
 
 Each call runs in a thread of its own. Encoding data and reading memory maps would block the loop anyway,
-and grpc.aio loses the server's status when an upload is refused early (grpc/grpc issue 36066).
+and grpc.aio loses the server's status when an upload is refused early.
 """
 
 import asyncio
