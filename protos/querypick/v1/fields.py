@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from google.protobuf.descriptor import FieldDescriptor
 
 from querypick.v1.matrix_pb2 import Matrix
-from querypick.v1.service_pb2 import Chunk, Features, SelectQueriesRequest
+from querypick.v1.service_pb2 import Chunk, Features, SelectQueriesRequest, Tags
 
 Call: TypeAlias = Literal["select", "predict", "review"]
 # The calls that take these fields, and each one's unary method. "Stream" before its name gives the other.
@@ -23,20 +23,28 @@ class Form(Enum):
 
     OPTION = auto()
     FEATURES = auto()  # a dense matrix, a sparse matrix or a table
-    MATRIX = auto()  # a column for each class
+    MATRIX = auto()
     ROWS = auto()  # positions in the pool
+    COUNTS = auto()
     CLASSES = auto()  # a position in `classes` for each row
     NUMBERS = auto()
     TEXTS = auto()
+    TAGS = auto()  # a list of names for each row
 
 
 _DATA_FORMS: dict[Any, Form] = {
     Features.DESCRIPTOR: Form.FEATURES,
     Matrix.DESCRIPTOR: Form.MATRIX,
+    Tags.DESCRIPTOR: Form.TAGS,
     FieldDescriptor.TYPE_UINT32: Form.ROWS,
     FieldDescriptor.TYPE_SINT32: Form.CLASSES,
     FieldDescriptor.TYPE_DOUBLE: Form.NUMBERS,
     FieldDescriptor.TYPE_STRING: Form.TEXTS,
+}
+_AXES = {
+    "member_probabilities": ("rows", "members", "classes"),
+    "member_values": ("rows", "members"),
+    "item_probabilities": ("items", "classes"),
 }
 
 
@@ -49,9 +57,12 @@ class Field:
     @property
     def axes(self) -> tuple[str, ...]:
         """What a matrix's axes count."""
-        if self.form is Form.FEATURES:
-            return ("rows", "columns")
-        return ("rows", "members", "classes") if self.name.startswith("member") else ("rows", "classes")
+        return _AXES.get(self.name, ("rows", "columns" if self.form is Form.FEATURES else "classes"))
+
+    @property
+    def has_class_columns(self) -> bool:
+        """Whether it is a matrix with a column for each class."""
+        return self.form is Form.MATRIX and self.axes[-1] == "classes"
 
     @property
     def is_labeled(self) -> bool:
@@ -62,7 +73,7 @@ class Field:
 def _field(descriptor: Any) -> Field:
     is_data = descriptor.name in Chunk.DESCRIPTOR.fields_by_name
     form = _DATA_FORMS[descriptor.message_type or descriptor.type] if is_data else Form.OPTION
-    return Field(descriptor.name, form, descriptor)
+    return Field(descriptor.name, Form.COUNTS if descriptor.name.endswith("_counts") else form, descriptor)
 
 
 FIELDS = {descriptor.name: _field(descriptor) for descriptor in SelectQueriesRequest.DESCRIPTOR.fields}
