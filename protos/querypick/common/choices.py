@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias, get_args
 
+Task: TypeAlias = Literal["classification", "regression", "multilabel"]
 ClassifierName: TypeAlias = Literal["auto", "logistic", "svm", "forest"]
 Scaling: TypeAlias = Literal["auto", "standard", "none"]
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "image", "ignored"]

@@ -44,7 +44,9 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
             if isinstance(goal, Find)
             else Request(query, goal, run, prepare)
         )
-        outcome = Round(goal, request.ledger, request, query.batch_size).pick(run.seed)
+        outcome = Round(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).pick(
+            run.seed
+        )
         if isinstance(goal, Find):  # its guesses are a ranking, and no labels
             is_done = outcome.status.stage == "done"
             status = replace(outcome.status, accuracy=None, found=goal.found(request.ledger))
@@ -64,7 +66,7 @@ def predict(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
         if not request.ledger.is_new:
             state = request.ledger.state
             goal = Complete(round(state.target, 7), round(state.confidence, 7))
-        outcome = Round(goal, request.ledger, request, query.batch_size).report()
+        outcome = Round(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).report()
     if outcome.guesses is None:
         raise InvalidInput(
             "labels", "there is nothing to predict from; send labels, or a model's predictions"

@@ -120,7 +120,7 @@ def _weigh_groups(
 
 
 def check_options(query: Query) -> None:
-    if query.batch_size < 1:
+    if query.batch_size is not None and query.batch_size < 1:
         raise InvalidInput("batch_size", f"must be at least 1, not {query.batch_size}")
     for field, value, kind in (
         ("classifier", query.classifier, ClassifierName),

@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from querypick.common.choices import ClassifierName, Scaling
+from querypick.common.choices import ClassifierName, Scaling, Task
 from querypick.common.results import Masses, Signals
 from querypick.strategies.base import Strategy
-from querypick.strategies.numerics.arrays import Floats, Indices, Mask, Matrix
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask, Matrix
 from querypick.strategies.run import Run
 
 if TYPE_CHECKING:
     from querypick.engine.goals.base import Goal
     from querypick.engine.goals.status import Status
+
+DEFAULT_BATCH_SIZE = 10
 
 
 def is_table(rows: Matrix) -> bool:
@@ -29,8 +31,9 @@ class Query:
     strategy: Strategy
     unlabeled: Matrix | None = None
     labeled: Matrix | None = None
-    labels: Indices | None = None  # positions in the caller's list of classes
-    classes: Sequence[str] = ()  # their names; by default, those positions
+    task: Task = "classification"
+    labels: Labels | None = None
+    classes: Sequence[str] = ()  # the names of the classes or tags; by default, their positions
     class_count: int = 0  # 0: from the probabilities, or else the labels
     probabilities: Floats | None = None
     labeled_probabilities: Floats | None = None
@@ -40,11 +43,20 @@ class Query:
     model_confidence: Floats | None = None
     labeled_model_labels: Indices | None = None
     labeled_model_confidence: Floats | None = None
+    model_values: Floats | None = None
+    model_spread: Floats | None = None  # a standard deviation
+    labeled_model_values: Floats | None = None
+    labeled_model_spread: Floats | None = None
+    member_values: Floats | None = None  # rows x members
+    item_probabilities: Floats | None = None  # all items x classes, row after row
+    item_counts: Indices | None = None  # for each row
     label_votes: Floats | None = None  # labeled rows x classes
     goal: Goal | None = None
     receipts: Sequence[str] = ()
     pending_receipts: Sequence[str] = ()
-    batch_size: int = 10
+    batch_size: int | None = 10  # None: `DEFAULT_BATCH_SIZE`, or with a budget as many rows as it buys
+    costs: Floats | None = None  # for each unlabeled row
+    budget: float | None = None
     exclude: Sequence[int] | Indices = ()
     pending: Sequence[int] | Indices = ()
     classifier: ClassifierName = "auto"
@@ -56,6 +68,12 @@ class Query:
     signals: bool = False
     overwrite_features: bool = False  # `unlabeled` may be rescaled in place, which saves a copy
     is_all_labeled: bool = False  # the pool was sent, and has no rows
+
+    def most_picks(self, row_count: int) -> int:
+        """The bound on the size of a batch from a pool of so many rows."""
+        if self.batch_size is not None:
+            return self.batch_size
+        return DEFAULT_BATCH_SIZE if self.budget is None else row_count
 
     def without_predictions(self) -> Query:
         """Without the caller's model, and without all else that refers to the pool's rows by position."""
@@ -69,6 +87,14 @@ class Query:
             model_confidence=None,
             labeled_model_labels=None,
             labeled_model_confidence=None,
+            model_values=None,
+            model_spread=None,
+            labeled_model_values=None,
+            labeled_model_spread=None,
+            member_values=None,
+            item_probabilities=None,
+            item_counts=None,
+            costs=None,
             class_similarity=None,
             exclude=(),
             pending=(),
@@ -84,7 +110,7 @@ class Answer:
     masses: Masses | None = None
     receipts: Sequence[str] = ()
     audit: Mask | None = None
-    suggested: Indices | None = None  # from `review`: a class for each of `indices`
+    suggested: Labels | None = None  # from `review`: a label for each of `indices`
     pool_scores: Floats | None = None
     pool_masses: Masses | None = None
     pool_outliers: Mask | None = None
@@ -101,7 +127,9 @@ class Answer:
     status: Status | None = None
     confidence: Floats | None = None
     needs_vote: Mask | None = None  # from `review`, for each labeled row, as `predictions` then is
-    predictions: Indices | None = None
+    predictions: Labels | None = None
+    intervals: Floats | None = None  # rows x 2: a 90% prediction interval for each value
+    cost: float | None = None  # of the batch, if the query has costs or a budget
 
 
 @dataclass(frozen=True, kw_only=True)

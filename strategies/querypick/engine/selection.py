@@ -33,12 +33,13 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
     warnings = [fallback] if fallback and not is_expected else []
 
     eligible = pool.size - len(np.union1d(pool.exclude, pool.pending))
-    if eligible < query.batch_size:
-        warnings.append(f"batch_size is {query.batch_size}, but only {eligible} rows are eligible")
+    batch_size = query.most_picks(eligible)
+    if eligible < batch_size:
+        warnings.append(f"batch_size is {batch_size}, but only {eligible} rows are eligible")
     deferred = _deferred(strategy, pool)
     if len(deferred):
         pool = pool.barring(np.union1d(pool.exclude, deferred), pool.pending)
-    selection = _choose(strategy, pool, min(query.batch_size, eligible), deferred)
+    selection = _choose(strategy, pool, min(batch_size, eligible), deferred)
     warnings += selection.warnings
     if strategy.needs_model and query.strategy.can_run(pool) and _no_signal(strategy, pool, selection):
         warnings.append(NO_SIGNAL)

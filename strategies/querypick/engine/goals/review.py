@@ -53,7 +53,7 @@ def review(query: Query, run: Run, prepare: Prepare) -> Answer:
         answer = replace(answer, predictions=consensus, needs_vote=needs_vote)
     posterior[np.arange(rows), labels] = 0  # summing the rest keeps slight doubts apart
     scores = np.minimum(posterior.sum(axis=1), 1)
-    worst = np.lexsort((tickets, -scores))[: query.batch_size]
+    worst = np.lexsort((tickets, -scores))[: query.most_picks(len(scores))]
     posterior[worst, labels[worst]] = -1
     return replace(answer, indices=worst, scores=scores[worst], suggested=posterior[worst].argmax(axis=1))
 
