@@ -82,6 +82,34 @@ SCALING_NONE: Scaling.ValueType  # 3
 """Leave the columns as they are."""
 global___Scaling = Scaling
 
+class _Task:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _TaskEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Task.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    TASK_UNSPECIFIED: _Task.ValueType  # 0
+    """The default: classification."""
+    TASK_CLASSIFICATION: _Task.ValueType  # 1
+    """One class, in `labels`."""
+    TASK_REGRESSION: _Task.ValueType  # 2
+    """A number, in `label_values`."""
+    TASK_MULTILABEL: _Task.ValueType  # 3
+    """Any number of classes, which are then called tags, in `label_tags`."""
+
+class Task(_Task, metaclass=_TaskEnumTypeWrapper):
+    """The kind of label that a row gets."""
+
+TASK_UNSPECIFIED: Task.ValueType  # 0
+"""The default: classification."""
+TASK_CLASSIFICATION: Task.ValueType  # 1
+"""One class, in `labels`."""
+TASK_REGRESSION: Task.ValueType  # 2
+"""A number, in `label_values`."""
+TASK_MULTILABEL: Task.ValueType  # 3
+"""Any number of classes, which are then called tags, in `label_tags`."""
+global___Task = Task
+
 class _Stage:
     ValueType = typing.NewType("ValueType", builtins.int)
     V: typing_extensions.TypeAlias = ValueType
@@ -145,6 +173,26 @@ class Features(google.protobuf.message.Message):
 global___Features = Features
 
 @typing.final
+class Tags(google.protobuf.message.Message):
+    """The tags of one labeled row."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: builtins.int
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Classes, by name, in any order. An empty list is an answer: no tag applies."""
+
+    def __init__(
+        self,
+        *,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["names", b"names"]) -> None: ...
+
+global___Tags = Tags
+
+@typing.final
 class SelectQueriesRequest(google.protobuf.message.Message):
     """One round of selection. Rows are counted from 0."""
 
@@ -194,8 +242,22 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     LABELED_MODEL_LABELS_FIELD_NUMBER: builtins.int
     LABELED_MODEL_CONFIDENCE_FIELD_NUMBER: builtins.int
     LABEL_VOTES_FIELD_NUMBER: builtins.int
+    TASK_FIELD_NUMBER: builtins.int
+    LABEL_VALUES_FIELD_NUMBER: builtins.int
+    LABEL_TAGS_FIELD_NUMBER: builtins.int
+    MODEL_VALUES_FIELD_NUMBER: builtins.int
+    MODEL_SPREAD_FIELD_NUMBER: builtins.int
+    LABELED_MODEL_VALUES_FIELD_NUMBER: builtins.int
+    LABELED_MODEL_SPREAD_FIELD_NUMBER: builtins.int
+    MEMBER_VALUES_FIELD_NUMBER: builtins.int
+    ITEM_PROBABILITIES_FIELD_NUMBER: builtins.int
+    ITEM_COUNTS_FIELD_NUMBER: builtins.int
+    COSTS_FIELD_NUMBER: builtins.int
+    BUDGET_FIELD_NUMBER: builtins.int
     batch_size: builtins.int
-    """How many rows to pick, at least 1. Default: 10. If fewer are eligible, all come back with a warning."""
+    """How many rows to pick, at least 1. Default: 10. If fewer are eligible, all come back with a warning.
+    With a `budget` it is an upper bound, and by default there is none.
+    """
     classifier: global___Classifier.ValueType
     """The model to fit when there are no `probabilities`: `CLASSIFIER_AUTO` (the default), `CLASSIFIER_LOGISTIC`,
     `CLASSIFIER_SVM` or `CLASSIFIER_FOREST`.
@@ -208,6 +270,10 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     """Decides every random choice, ties included. Default: 0."""
     signals: builtins.bool
     """Whether to return `signals` and `pool.predictions`, which help to decide when to stop. Default: false."""
+    task: global___Task.ValueType
+    """The kind of label: `TASK_CLASSIFICATION` (the default), `TASK_REGRESSION` or `TASK_MULTILABEL`."""
+    budget: builtins.float
+    """The most that the batch may cost. Default: none."""
     @property
     def unlabeled(self) -> global___Features:
         """The pool to pick from. May be left out if `probabilities` are sent and the strategy needs no features."""
@@ -230,8 +296,8 @@ class SelectQueriesRequest(google.protobuf.message.Message):
 
     @property
     def probabilities(self) -> querypick.v1.matrix_pb2.Matrix:
-        """Your model's predictions, unlabeled rows x classes: each in [0, 1], each row summing to 1.
-        Default: the server fits `classifier`.
+        """Your model's predictions, unlabeled rows x classes: each in [0, 1], each row summing to 1 (for
+        multilabel, to anything). Default: the server fits `classifier`.
         """
 
     @property
@@ -310,6 +376,50 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     def label_votes(self) -> querypick.v1.matrix_pb2.Matrix:
         """For Review: how many people chose each class, labeled rows x classes. Default: none."""
 
+    @property
+    def label_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """For regression, in place of `labels`: the value of each labeled row, a finite number."""
+
+    @property
+    def label_tags(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Tags]:
+        """For multilabel, in place of `labels`: the tags of each labeled row."""
+
+    @property
+    def model_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """For regression: your model's prediction for each unlabeled row. Default: the server fits its own model."""
+
+    @property
+    def model_spread(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The standard deviation of each of those predictions. Alone, it is enough for picking. Default: none."""
+
+    @property
+    def labeled_model_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The same model's prediction for each labeled row. Default: none."""
+
+    @property
+    def labeled_model_spread(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """And the standard deviation of each of those. Default: none."""
+
+    @property
+    def member_values(self) -> querypick.v1.matrix_pb2.Matrix:
+        """For regression: an ensemble's predictions, unlabeled rows x members. Default: none."""
+
+    @property
+    def item_probabilities(self) -> querypick.v1.matrix_pb2.Matrix:
+        """Your model's predictions for the tokens, spans or boxes of the unlabeled rows: all items x classes, row
+        after row. Labeled rows then need no labels. Default: none.
+        """
+
+    @property
+    def item_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """How many of those items each unlabeled row has. A row may have none."""
+
+    @property
+    def costs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """What each unlabeled row costs to label, at least 0. Rows are then ranked by worth for each unit of cost.
+        Default: 1 each.
+        """
+
     def __init__(
         self,
         *,
@@ -341,10 +451,25 @@ class SelectQueriesRequest(google.protobuf.message.Message):
         labeled_model_labels: collections.abc.Iterable[builtins.int] | None = ...,
         labeled_model_confidence: collections.abc.Iterable[builtins.float] | None = ...,
         label_votes: querypick.v1.matrix_pb2.Matrix | None = ...,
+        task: global___Task.ValueType = ...,
+        label_values: collections.abc.Iterable[builtins.float] | None = ...,
+        label_tags: collections.abc.Iterable[global___Tags] | None = ...,
+        model_values: collections.abc.Iterable[builtins.float] | None = ...,
+        model_spread: collections.abc.Iterable[builtins.float] | None = ...,
+        labeled_model_values: collections.abc.Iterable[builtins.float] | None = ...,
+        labeled_model_spread: collections.abc.Iterable[builtins.float] | None = ...,
+        member_values: querypick.v1.matrix_pb2.Matrix | None = ...,
+        item_probabilities: querypick.v1.matrix_pb2.Matrix | None = ...,
+        item_counts: collections.abc.Iterable[builtins.int] | None = ...,
+        costs: collections.abc.Iterable[builtins.float] | None = ...,
+        budget: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size", "goal", b"goal", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_probabilities", b"labeled_probabilities", "member_probabilities", b"member_probabilities", "probabilities", b"probabilities", "strategy", b"strategy", "unlabeled", b"unlabeled"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "batch_size", b"batch_size", "classes", b"classes", "classifier", b"classifier", "column_types", b"column_types", "descriptions", b"descriptions", "exclude", b"exclude", "goal", b"goal", "ids", b"ids", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "scaling", b"scaling", "score_pool", b"score_pool", "seed", b"seed", "signals", b"signals", "strategy", b"strategy", "unlabeled", b"unlabeled"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "_budget", b"_budget", "batch_size", b"batch_size", "budget", b"budget", "goal", b"goal", "item_probabilities", b"item_probabilities", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_probabilities", b"labeled_probabilities", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "probabilities", b"probabilities", "strategy", b"strategy", "unlabeled", b"unlabeled"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "_budget", b"_budget", "batch_size", b"batch_size", "budget", b"budget", "classes", b"classes", "classifier", b"classifier", "column_types", b"column_types", "costs", b"costs", "descriptions", b"descriptions", "exclude", b"exclude", "goal", b"goal", "ids", b"ids", "item_counts", b"item_counts", "item_probabilities", b"item_probabilities", "label_tags", b"label_tags", "label_values", b"label_values", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_model_spread", b"labeled_model_spread", "labeled_model_values", b"labeled_model_values", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "model_spread", b"model_spread", "model_values", b"model_values", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "scaling", b"scaling", "score_pool", b"score_pool", "seed", b"seed", "signals", b"signals", "strategy", b"strategy", "task", b"task", "unlabeled", b"unlabeled"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_batch_size", b"_batch_size"]) -> typing.Literal["batch_size"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_budget", b"_budget"]) -> typing.Literal["budget"] | None: ...
 
 global___SelectQueriesRequest = SelectQueriesRequest
 
@@ -384,22 +509,28 @@ class Complete(google.protobuf.message.Message):
 
     MAX_ERROR_FIELD_NUMBER: builtins.int
     CONFIDENCE_FIELD_NUMBER: builtins.int
+    TOLERANCE_FIELD_NUMBER: builtins.int
     max_error: builtins.float
     """A share of all rows, the labeled ones included, between 0 and 1. Default: 0.05."""
     confidence: builtins.float
     """Between 0 and 1. Default: 0.95."""
+    tolerance: builtins.float
+    """For regression, which needs it: a value within this distance of the true one is right."""
     def __init__(
         self,
         *,
         max_error: builtins.float | None = ...,
         confidence: builtins.float | None = ...,
+        tolerance: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_confidence", b"_confidence", "_max_error", b"_max_error", "confidence", b"confidence", "max_error", b"max_error"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_confidence", b"_confidence", "_max_error", b"_max_error", "confidence", b"confidence", "max_error", b"max_error"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_confidence", b"_confidence", "_max_error", b"_max_error", "_tolerance", b"_tolerance", "confidence", b"confidence", "max_error", b"max_error", "tolerance", b"tolerance"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_confidence", b"_confidence", "_max_error", b"_max_error", "_tolerance", b"_tolerance", "confidence", b"confidence", "max_error", b"max_error", "tolerance", b"tolerance"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_confidence", b"_confidence"]) -> typing.Literal["confidence"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_error", b"_max_error"]) -> typing.Literal["max_error"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tolerance", b"_tolerance"]) -> typing.Literal["tolerance"] | None: ...
 
 global___Complete = Complete
 
@@ -413,7 +544,7 @@ class Find(google.protobuf.message.Message):
     RECALL_FIELD_NUMBER: builtins.int
     CONFIDENCE_FIELD_NUMBER: builtins.int
     wanted: builtins.str
-    """The class to find."""
+    """The class to find, or for multilabel the tag."""
     recall: builtins.float
     """Between 0 and 1. Default: 0.95."""
     confidence: builtins.float
@@ -571,6 +702,8 @@ class SelectQueriesResponse(google.protobuf.message.Message):
     DONE_FIELD_NUMBER: builtins.int
     GOAL_FIELD_NUMBER: builtins.int
     ACCURACY_FIELD_NUMBER: builtins.int
+    COST_FIELD_NUMBER: builtins.int
+    TASK_FIELD_NUMBER: builtins.int
     fell_back: builtins.bool
     """Whether another strategy or model ran than the one asked for, or `auto` had no model yet."""
     exact: builtins.bool
@@ -591,6 +724,10 @@ class SelectQueriesResponse(google.protobuf.message.Message):
     """What read the texts and images, such as "all-MiniLM-L6-v2+tfidf" or "tfidf". Empty if there were none."""
     done: builtins.bool
     """Whether the goal is met. There are then no picks."""
+    cost: builtins.float
+    """What the batch costs. Only with `costs` or a `budget`."""
+    task: global___Task.ValueType
+    """The request's task. Unspecified for classification."""
     @property
     def picks(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Pick]:
         """The rows to label: distinct, best first."""
@@ -648,9 +785,13 @@ class SelectQueriesResponse(google.protobuf.message.Message):
         done: builtins.bool = ...,
         goal: global___GoalStatus | None = ...,
         accuracy: global___Accuracy | None = ...,
+        cost: builtins.float | None = ...,
+        task: global___Task.ValueType = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_distance_after", b"_distance_after", "_distance_before", b"_distance_before", "accuracy", b"accuracy", "distance_after", b"distance_after", "distance_before", b"distance_before", "goal", b"goal", "pool", b"pool", "signals", b"signals", "strategy", b"strategy"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_distance_after", b"_distance_after", "_distance_before", b"_distance_before", "accuracy", b"accuracy", "classes", b"classes", "classifier", b"classifier", "columns", b"columns", "distance_after", b"distance_after", "distance_before", b"distance_before", "done", b"done", "encoder", b"encoder", "exact", b"exact", "fell_back", b"fell_back", "goal", b"goal", "picks", b"picks", "pool", b"pool", "scale", b"scale", "scaling", b"scaling", "signals", b"signals", "strategy", b"strategy", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_cost", b"_cost", "_distance_after", b"_distance_after", "_distance_before", b"_distance_before", "accuracy", b"accuracy", "cost", b"cost", "distance_after", b"distance_after", "distance_before", b"distance_before", "goal", b"goal", "pool", b"pool", "signals", b"signals", "strategy", b"strategy"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_cost", b"_cost", "_distance_after", b"_distance_after", "_distance_before", b"_distance_before", "accuracy", b"accuracy", "classes", b"classes", "classifier", b"classifier", "columns", b"columns", "cost", b"cost", "distance_after", b"distance_after", "distance_before", b"distance_before", "done", b"done", "encoder", b"encoder", "exact", b"exact", "fell_back", b"fell_back", "goal", b"goal", "picks", b"picks", "pool", b"pool", "scale", b"scale", "scaling", b"scaling", "signals", b"signals", "strategy", b"strategy", "task", b"task", "warnings", b"warnings"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_cost", b"_cost"]) -> typing.Literal["cost"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_distance_after", b"_distance_after"]) -> typing.Literal["distance_after"] | None: ...
     @typing.overload
@@ -671,6 +812,8 @@ class Pick(google.protobuf.message.Message):
     RECEIPT_FIELD_NUMBER: builtins.int
     AUDIT_FIELD_NUMBER: builtins.int
     SUGGESTED_FIELD_NUMBER: builtins.int
+    SUGGESTED_VALUE_FIELD_NUMBER: builtins.int
+    SUGGESTED_TAGS_FIELD_NUMBER: builtins.int
     index: builtins.int
     """Its row in the unlabeled pool, from 0."""
     id: builtins.str
@@ -683,9 +826,15 @@ class Pick(google.protobuf.message.Message):
     """Whether it was drawn at random, as evidence. Do not show this to the people who label."""
     suggested: builtins.int
     """From Review, where `index` counts the labeled rows: a better label, as a position in `classes`."""
+    suggested_value: builtins.float
+    """The same for regression: a better value."""
     @property
     def masses(self) -> global___Masses:
         """Why it was picked. Only from `usbf` and `auto`."""
+
+    @property
+    def suggested_tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The same for multilabel: better tags, as positions in `classes`."""
 
     def __init__(
         self,
@@ -697,13 +846,17 @@ class Pick(google.protobuf.message.Message):
         receipt: builtins.str = ...,
         audit: builtins.bool = ...,
         suggested: builtins.int | None = ...,
+        suggested_value: builtins.float | None = ...,
+        suggested_tags: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_index", b"_index", "_suggested", b"_suggested", "index", b"index", "masses", b"masses", "suggested", b"suggested"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_index", b"_index", "_suggested", b"_suggested", "audit", b"audit", "id", b"id", "index", b"index", "masses", b"masses", "receipt", b"receipt", "score", b"score", "suggested", b"suggested"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_index", b"_index", "_suggested", b"_suggested", "_suggested_value", b"_suggested_value", "index", b"index", "masses", b"masses", "suggested", b"suggested", "suggested_value", b"suggested_value"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_index", b"_index", "_suggested", b"_suggested", "_suggested_value", b"_suggested_value", "audit", b"audit", "id", b"id", "index", b"index", "masses", b"masses", "receipt", b"receipt", "score", b"score", "suggested", b"suggested", "suggested_tags", b"suggested_tags", "suggested_value", b"suggested_value"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_index", b"_index"]) -> typing.Literal["index"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_suggested", b"_suggested"]) -> typing.Literal["suggested"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_suggested_value", b"_suggested_value"]) -> typing.Literal["suggested_value"] | None: ...
 
 global___Pick = Pick
 
@@ -750,6 +903,11 @@ class PoolScores(google.protobuf.message.Message):
     PREDICTIONS_FIELD_NUMBER: builtins.int
     CONFIDENCE_FIELD_NUMBER: builtins.int
     NEEDS_VOTE_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    INTERVAL_LOW_FIELD_NUMBER: builtins.int
+    INTERVAL_HIGH_FIELD_NUMBER: builtins.int
+    TAG_COUNTS_FIELD_NUMBER: builtins.int
+    TAGS_FIELD_NUMBER: builtins.int
     first_row: builtins.int
     """The first row covered. 0 in a unary reply."""
     @property
@@ -780,11 +938,33 @@ class PoolScores(google.protobuf.message.Message):
 
     @property
     def confidence(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
-        """The model's confidence in each prediction, from 0 to 1. Only with a goal, and from Predict."""
+        """The model's confidence in each prediction, from 0 to 1. Only with a goal, and from Predict. For multilabel,
+        that all its tags are right; for regression, that it is within the tolerance, if there is one.
+        """
 
     @property
     def needs_vote(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bool]:
         """From Review with `label_votes`: whether each labeled row deserves another vote."""
+
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """For regression, in place of `predictions`: each row's predicted value."""
+
+    @property
+    def interval_low(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The lower end of each value's 90% prediction interval."""
+
+    @property
+    def interval_high(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The upper end."""
+
+    @property
+    def tag_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """For multilabel, in place of `predictions`: how many tags each row is predicted to have."""
+
+    @property
+    def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Those tags, as positions in `classes`, row after row."""
 
     def __init__(
         self,
@@ -798,8 +978,13 @@ class PoolScores(google.protobuf.message.Message):
         predictions: collections.abc.Iterable[builtins.int] | None = ...,
         confidence: collections.abc.Iterable[builtins.float] | None = ...,
         needs_vote: collections.abc.Iterable[builtins.bool] | None = ...,
+        values: collections.abc.Iterable[builtins.float] | None = ...,
+        interval_low: collections.abc.Iterable[builtins.float] | None = ...,
+        interval_high: collections.abc.Iterable[builtins.float] | None = ...,
+        tag_counts: collections.abc.Iterable[builtins.int] | None = ...,
+        tags: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["class_masses", b"class_masses", "confidence", b"confidence", "empty_masses", b"empty_masses", "first_row", b"first_row", "ignorance_masses", b"ignorance_masses", "needs_vote", b"needs_vote", "outliers", b"outliers", "predictions", b"predictions", "scores", b"scores"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["class_masses", b"class_masses", "confidence", b"confidence", "empty_masses", b"empty_masses", "first_row", b"first_row", "ignorance_masses", b"ignorance_masses", "interval_high", b"interval_high", "interval_low", b"interval_low", "needs_vote", b"needs_vote", "outliers", b"outliers", "predictions", b"predictions", "scores", b"scores", "tag_counts", b"tag_counts", "tags", b"tags", "values", b"values"]) -> None: ...
 
 global___PoolScores = PoolScores
 
@@ -895,6 +1080,16 @@ class Chunk(google.protobuf.message.Message):
     LABELED_MODEL_LABELS_FIELD_NUMBER: builtins.int
     LABELED_MODEL_CONFIDENCE_FIELD_NUMBER: builtins.int
     LABEL_VOTES_FIELD_NUMBER: builtins.int
+    LABEL_VALUES_FIELD_NUMBER: builtins.int
+    LABEL_TAGS_FIELD_NUMBER: builtins.int
+    MODEL_VALUES_FIELD_NUMBER: builtins.int
+    MODEL_SPREAD_FIELD_NUMBER: builtins.int
+    LABELED_MODEL_VALUES_FIELD_NUMBER: builtins.int
+    LABELED_MODEL_SPREAD_FIELD_NUMBER: builtins.int
+    MEMBER_VALUES_FIELD_NUMBER: builtins.int
+    ITEM_PROBABILITIES_FIELD_NUMBER: builtins.int
+    ITEM_COUNTS_FIELD_NUMBER: builtins.int
+    COSTS_FIELD_NUMBER: builtins.int
     @property
     def unlabeled(self) -> global___Features:
         """The next numbers of a dense matrix (whole numbers, not necessarily whole rows), or the next rows of a
@@ -965,6 +1160,46 @@ class Chunk(google.protobuf.message.Message):
     def label_votes(self) -> querypick.v1.matrix_pb2.Matrix:
         """The next numbers of `label_votes`."""
 
+    @property
+    def label_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The next values of labeled rows."""
+
+    @property
+    def label_tags(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Tags]:
+        """The next tags of labeled rows."""
+
+    @property
+    def model_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """A regressor's next predictions."""
+
+    @property
+    def model_spread(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Its next standard deviations."""
+
+    @property
+    def labeled_model_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Its next predictions for the labeled rows."""
+
+    @property
+    def labeled_model_spread(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Its next standard deviations for those."""
+
+    @property
+    def member_values(self) -> querypick.v1.matrix_pb2.Matrix:
+        """The next numbers of `member_values`."""
+
+    @property
+    def item_probabilities(self) -> querypick.v1.matrix_pb2.Matrix:
+        """The next numbers of `item_probabilities`."""
+
+    @property
+    def item_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """The next counts of items."""
+
+    @property
+    def costs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The next costs."""
+
     def __init__(
         self,
         *,
@@ -985,9 +1220,19 @@ class Chunk(google.protobuf.message.Message):
         labeled_model_labels: collections.abc.Iterable[builtins.int] | None = ...,
         labeled_model_confidence: collections.abc.Iterable[builtins.float] | None = ...,
         label_votes: querypick.v1.matrix_pb2.Matrix | None = ...,
+        label_values: collections.abc.Iterable[builtins.float] | None = ...,
+        label_tags: collections.abc.Iterable[global___Tags] | None = ...,
+        model_values: collections.abc.Iterable[builtins.float] | None = ...,
+        model_spread: collections.abc.Iterable[builtins.float] | None = ...,
+        labeled_model_values: collections.abc.Iterable[builtins.float] | None = ...,
+        labeled_model_spread: collections.abc.Iterable[builtins.float] | None = ...,
+        member_values: querypick.v1.matrix_pb2.Matrix | None = ...,
+        item_probabilities: querypick.v1.matrix_pb2.Matrix | None = ...,
+        item_counts: collections.abc.Iterable[builtins.int] | None = ...,
+        costs: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["label_votes", b"label_votes", "labeled", b"labeled", "labeled_probabilities", b"labeled_probabilities", "member_probabilities", b"member_probabilities", "probabilities", b"probabilities", "unlabeled", b"unlabeled"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["exclude", b"exclude", "ids", b"ids", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "unlabeled", b"unlabeled"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["item_probabilities", b"item_probabilities", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_probabilities", b"labeled_probabilities", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "probabilities", b"probabilities", "unlabeled", b"unlabeled"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["costs", b"costs", "exclude", b"exclude", "ids", b"ids", "item_counts", b"item_counts", "item_probabilities", b"item_probabilities", "label_tags", b"label_tags", "label_values", b"label_values", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_model_spread", b"labeled_model_spread", "labeled_model_values", b"labeled_model_values", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "model_spread", b"model_spread", "model_values", b"model_values", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "unlabeled", b"unlabeled"]) -> None: ...
 
 global___Chunk = Chunk
 
@@ -1132,6 +1377,7 @@ class StrategyInfo(google.protobuf.message.Message):
     NEEDS_FEATURES_FIELD_NUMBER: builtins.int
     NEEDS_MODEL_FIELD_NUMBER: builtins.int
     PARAMETERS_FIELD_NUMBER: builtins.int
+    TASKS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Its field's name in `Strategy`."""
     summary: builtins.str
@@ -1144,6 +1390,10 @@ class StrategyInfo(google.protobuf.message.Message):
     def parameters(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ParameterInfo]:
         """Its parameters, all optional."""
 
+    @property
+    def tasks(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What it serves, of "classification", "regression", "multilabel" and "items"."""
+
     def __init__(
         self,
         *,
@@ -1152,8 +1402,9 @@ class StrategyInfo(google.protobuf.message.Message):
         needs_features: builtins.bool = ...,
         needs_model: builtins.bool = ...,
         parameters: collections.abc.Iterable[global___ParameterInfo] | None = ...,
+        tasks: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "needs_features", b"needs_features", "needs_model", b"needs_model", "parameters", b"parameters", "summary", b"summary"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "needs_features", b"needs_features", "needs_model", b"needs_model", "parameters", b"parameters", "summary", b"summary", "tasks", b"tasks"]) -> None: ...
 
 global___StrategyInfo = StrategyInfo
 
