@@ -11,7 +11,7 @@ _DISPLACED = {"token": ["token_file"], "token_file": ["token"]}
 
 
 def serve(**options: Any) -> None:
-    """Run the gRPC server until SIGTERM or Ctrl-C, then let running calls finish."""
+    """Run the server until SIGTERM or Ctrl-C, then let running calls finish."""
     try:
         settings = ServerSettings(**options)
         import asyncio

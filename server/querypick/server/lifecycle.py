@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from prometheus_client import start_http_server
 
 from querypick.server.grpc.door import GrpcDoor
+from querypick.server.http.door import HttpDoor
 from querypick.server.runtime.dispatcher import Dispatcher
 from querypick.server.runtime.telemetry import log_event
 from querypick.server.settings import ServerSettings, SettingsError, join_address
@@ -21,6 +22,7 @@ class Ports:
     """Where a running server listens."""
 
     grpc: int
+    http: int | None
     health: int | None
     metrics: int | None
 
@@ -29,15 +31,14 @@ class Ports:
 async def running(settings: ServerSettings) -> AsyncIterator[Ports]:
     """Serve for the length of the block, then drain. Raises SettingsError if the server cannot start."""
     dispatcher = Dispatcher(settings)
-    door = GrpcDoor(settings, dispatcher)
+    grpc = GrpcDoor(settings, dispatcher)
     async with AsyncExitStack() as stack:
         stack.callback(dispatcher.close)
-        ports = Ports(
-            metrics=_start_metrics(settings, dispatcher, stack),
-            health=await door.open_probes(stack),
-            grpc=await door.open(),
-        )
-        stack.push_async_callback(door.drain)
+        metrics_port = _start_metrics(settings, dispatcher, stack)
+        health_port = await grpc.open_probes(stack)
+        http = None if settings.http_port is None else stack.enter_context(HttpDoor(settings, dispatcher))
+        ports = Ports(await grpc.open(), await http.open() if http else None, health_port, metrics_port)
+        stack.push_async_callback(_drain, [grpc, http] if http else [grpc])
         stack.callback(log_event, "draining")
         _announce(settings, dispatcher, ports)
         yield ports
@@ -62,6 +63,10 @@ async def serve(settings: ServerSettings) -> None:
     log_event("stopped")
 
 
+async def _drain(doors: list[GrpcDoor | HttpDoor]) -> None:
+    await asyncio.gather(*(door.drain() for door in doors))
+
+
 def _start_metrics(settings: ServerSettings, dispatcher: Dispatcher, stack: AsyncExitStack) -> int | None:
     if settings.metrics_port is None:
         return None
@@ -83,6 +88,7 @@ def _announce(settings: ServerSettings, dispatcher: Dispatcher, ports: Ports) ->
     log_event(
         "listening",
         address=join_address(settings.host, ports.grpc),
+        http_port=ports.http,
         health_port=ports.health,
         metrics_port=ports.metrics,
         tls=settings.tls_cert is not None,

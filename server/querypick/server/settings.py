@@ -36,6 +36,9 @@ class ServerSettings:
 
     host: str = _setting("Listening", "127.0.0.1", "The address to listen on; 0.0.0.0 or :: for all.")
     port: int = _setting("Listening", 50051, "The gRPC port; 0 picks a free one.", 0, _LAST_PORT)
+    http_port: int | None = _setting(
+        "Listening", None, "A port for JSON over HTTP, with gRPC's token, TLS and limits.", 0, _LAST_PORT
+    )
     health_port: int | None = _setting(
         "Listening", None, "A second port with only the health service and no TLS, for probes.", 0, _LAST_PORT
     )
@@ -54,6 +57,9 @@ class ServerSettings:
     )
     allow_anonymous: bool = _setting(
         "Access", False, "Listen beyond loopback with neither a token nor client certificates."
+    )
+    http_allow_origins: str | None = _setting(
+        "Access", None, "Origins whose web pages may call --http-port, such as https://a.example,https://b.example."
     )
 
     max_memory_mb: int | None = _setting(
@@ -81,7 +87,7 @@ class ServerSettings:
     )
     drain_timeout: float = _setting("Load", 25.0, "Seconds that running calls then get to finish.", 0)
 
-    max_message_mb: int = _setting("Limits", 16, "MiB in one message. Larger requests must stream.", 4, 2047)
+    max_message_mb: int = _setting("Limits", 16, "MiB in a gRPC message or an HTTP body.", 4, 2047)
     max_rows: int = _setting("Limits", 20_000_000, "Unlabeled rows in a call.", 1)
     max_labeled_rows: int = _setting("Limits", 1_000_000, "Labeled rows in a call.", 1)
     max_columns: int = _setting("Limits", 100_000, "Columns in a dense matrix. A table may have 10,000.", 1)
