@@ -59,7 +59,9 @@ class ServerSettings:
         "Access", False, "Listen beyond loopback with neither a token nor client certificates."
     )
     http_allow_origins: str | None = _setting(
-        "Access", None, "Origins whose web pages may call --http-port, such as https://a.example,https://b.example."
+        "Access",
+        None,
+        "Origins whose web pages may call --http-port, such as https://a.example,https://b.example.",
     )
 
     max_memory_mb: int | None = _setting(

@@ -73,7 +73,8 @@ class App:
             return HTTPStatus.OK, {}, self._description
         if path not in CALLS:
             raise QueryPickError(
-                StatusCode.UNIMPLEMENTED, f"no such path; POST to {', '.join(CALLS)}, or GET {DESCRIPTION_PATH}"
+                StatusCode.UNIMPLEMENTED,
+                f"no such path; POST to {', '.join(CALLS)}, or GET {DESCRIPTION_PATH}",
             )
         _check_verb(verb, "POST")
         connection.check()
@@ -108,7 +109,9 @@ def _check_body_type(connection: HttpConnection) -> None:
     media_type = connection.headers.get("content-type", "").partition(";")[0].strip().lower()
     if connection.has_body and media_type != "application/json":
         raise HttpError(
-            status, code, "the body must be marked as JSON: with curl, add -H 'Content-Type: application/json'"
+            status,
+            code,
+            "the body must be marked as JSON: with curl, add -H 'Content-Type: application/json'",
         )
     if connection.headers.get("content-encoding", "identity").lower() != "identity":
         message = "the body must not be compressed: send it with no Content-Encoding"

@@ -9,9 +9,10 @@ import binascii
 import difflib
 import json
 import math
+import re
 from array import array
-from collections import Counter
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -25,12 +26,14 @@ from google.protobuf.message import Message
 
 from querypick.common.errors import InvalidInput
 from querypick.v1.arrays import append_array
+from querypick.v1.strategies_pb2 import Strategy
 
 M = TypeVar("M", bound=Message)
 
 _FLOATS = (FieldDescriptor.TYPE_DOUBLE, FieldDescriptor.TYPE_FLOAT)
 _LONG_INTEGERS = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+_STRATEGY = re.compile(rb'"strategy"\s*:\s*\{\s*"(\w{1,40})"')
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _PLAIN_TYPES = {
     FieldDescriptor.CPPTYPE_BOOL: ({bool}, "true or false"),
@@ -55,6 +58,12 @@ class JsonCodec:
         width = "ascii" if raw.isascii() and b"\\" not in raw else "wide"
         marks = sum(raw.count(mark) * size for mark, size in _BYTES_PER_MARK.items() if mark in raw)
         return len(raw) * _BYTES_PER_BYTE[width] + marks
+
+    def strategy(self, raw: bytes, kind: type[Message]) -> str:
+        """A quick guess at the strategy that a request names; empty if it seems to name none."""
+        found = _STRATEGY.search(raw)
+        field = _fields_by_key(Strategy.DESCRIPTOR).get(found[1].decode()) if found else None
+        return field.name if field else ""
 
     def decode(self, raw: bytes, kind: type[M]) -> M:
         """The message that this JSON spells. An empty body is an empty message."""

@@ -21,7 +21,8 @@ CALLS = {
 _Schema = dict[str, Any]
 
 _DECLARATION = re.compile(
-    r"((?:^ *//.*\n)*)^(?:(?:message|enum|service) (\w+)| +rpc (\w+)| +(?:[\w<>,. ]+ )?(\w+) = \d+)", re.MULTILINE
+    r"((?:^ *//.*\n)*)^(?:(?:message|enum|service) (\w+)| +rpc (\w+)| +(?:[\w<>,. ]+ )?(\w+) = \d+)",
+    re.MULTILINE,
 )
 _ERRORS = {
     "400": "Bad input, or an unknown field.",

@@ -30,7 +30,8 @@ class Origins:
         """Raise unless a request with these headers may pass."""
         if "origin" in headers and not self.headers_for(headers):
             raise QueryPickError(
-                StatusCode.PERMISSION_DENIED, "a web page may call only if --http-allow-origins has its origin"
+                StatusCode.PERMISSION_DENIED,
+                "a web page may call only if --http-allow-origins has its origin",
             )
         if self._is_for_this_machine and not _LOCAL_HOST.fullmatch(headers.get("host", "")):
             raise QueryPickError(
