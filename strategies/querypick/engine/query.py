@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from querypick.common.choices import ClassifierName, Scaling, Task
+from querypick.common.choices import ClassifierName, Scaling
 from querypick.common.results import Masses, Signals
 from querypick.strategies.base import Strategy
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask, Matrix
 from querypick.strategies.run import Run
+from querypick.strategies.targets.inputs import Sent
 
 if TYPE_CHECKING:
     from querypick.engine.goals.base import Goal
@@ -27,30 +28,9 @@ def is_table(rows: Matrix) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Query:
+class Query(Sent):
     strategy: Strategy
     unlabeled: Matrix | None = None
-    labeled: Matrix | None = None
-    task: Task = "classification"
-    labels: Labels | None = None
-    classes: Sequence[str] = ()  # the names of the classes or tags; by default, their positions
-    class_count: int = 0  # 0: from the probabilities, or else the labels
-    probabilities: Floats | None = None
-    labeled_probabilities: Floats | None = None
-    member_probabilities: Floats | None = None  # rows x members x classes
-    previous_predictions: Indices | None = None  # -1 where unknown
-    model_labels: Indices | None = None
-    model_confidence: Floats | None = None
-    labeled_model_labels: Indices | None = None
-    labeled_model_confidence: Floats | None = None
-    model_values: Floats | None = None
-    model_spread: Floats | None = None  # a standard deviation
-    labeled_model_values: Floats | None = None
-    labeled_model_spread: Floats | None = None
-    member_values: Floats | None = None  # rows x members
-    item_probabilities: Floats | None = None  # all items x classes, row after row
-    item_counts: Indices | None = None  # for each row
-    label_votes: Floats | None = None  # labeled rows x classes
     goal: Goal | None = None
     receipts: Sequence[str] = ()
     pending_receipts: Sequence[str] = ()

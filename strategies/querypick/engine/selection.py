@@ -59,7 +59,7 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
         fell_back=fallback is not None,
         scaling=scaling,
         scale=pool.scale,
-        classifier=pool.classifier_name if pool.fitted_classifier else selection.classifier,
+        classifier=pool.classifier_name if pool.fitted_model else selection.classifier,
         exact=selection.exact,
         warnings=list(dict.fromkeys(warnings)),
         distance_before=selection.distance_before,
@@ -130,8 +130,8 @@ def _no_signal(strategy: Strategy, pool: Pool, selection: Selection) -> bool:
     if pool.size < 2:
         return False
     # Members can disagree more on some rows than on others, and yet have the same mean on all.
-    from_members = strategy.reads_members and pool.member_probabilities is not None
-    given = None if from_members else pool.given_probabilities
+    from_members = strategy.reads_members and pool.members is not None
+    given = None if from_members else pool.given_outputs
     if given is not None and (given[-1] == given[0]).all() and (given == given[0]).all():
         return True
     scores = selection.pool_scores if selection.ranks is None else selection.ranks

@@ -5,7 +5,6 @@ import numpy as np
 from querypick.common.results import Signals
 from querypick.strategies.numerics.arrays import Indices
 from querypick.strategies.numerics.blocks import reduce_distances
-from querypick.strategies.numerics.measures import entropy
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.pool import Pool
 
@@ -19,8 +18,10 @@ def measure_signals(pool: Pool, previous: Indices | None) -> tuple[Signals, Indi
     unexplored = None if pool.features is None else unexplored_share(pool)
     if not pool.has_model:
         return Signals(None, unexplored, None), None
+    ambiguity = pool.target.ambiguity(pool)
+    if "previous_predictions" not in pool.target.other_fields:
+        return Signals(ambiguity, unexplored, None), None
     predictions = pool.probabilities.argmax(axis=1)
-    ambiguity = float(pool.measure(entropy).mean() / np.log(pool.class_count))
     agreement = None if previous is None else kappa(previous, predictions)
     return Signals(ambiguity, unexplored, agreement), predictions
 

@@ -4,7 +4,8 @@
 - `methods`: the strategies, one module or package for each paper or family.
 - `base`: a `Strategy` is a frozen set of parameters with one method, `select(pool, batch_size, run)`.
 - `pool`: one request's rows, and what strategies share about them, computed once and on demand.
-- `models`: the classifiers and kernel models that the server fits.
+- `targets`: the kinds of label, each with its checks, its model, its doubt and its errors.
+- `models`: the classifiers, regressors and kernel models that the server fits.
 - `space`: scaling, copies, the order of rows, and outliers.
 - `run`: the seed, threads, cancellation and progress. `machine` says how many cores there are.
 - `numerics`: blockwise distances, and the greedy drivers, which alone break ties.

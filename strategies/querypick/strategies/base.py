@@ -13,6 +13,8 @@ from querypick.strategies.models.classifiers import single_model
 from querypick.strategies.numerics.arrays import Floats, Indices, Mask
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
+from querypick.strategies.targets import TARGETS
+from querypick.strategies.targets.base import Offer, Target
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,18 @@ class Strategy(BaseModel):
     reads_members: ClassVar[bool] = False
     needs_single_model: ClassVar[bool] = False  # it bags its model, or its rule takes it for a linear one
 
+    @property
+    def needs(self) -> Offer | None:
+        """What the kind of label must offer. None if features and the rows' doubts are enough."""
+        return "class_probabilities" if self.needs_model else None
+
+    def serves(self, target: Target) -> bool:
+        return self.needs is None or self.needs in target.offers
+
+    @property
+    def tasks(self) -> list[str]:
+        return [name for name, target in TARGETS.items() if self.serves(target)]
+
     def can_run(self, pool: Pool) -> bool:
         """Whether the pool has the model or labels that this needs. If not, `engine.fallback` steps in."""
         return pool.has_model or not self.needs_model
@@ -62,9 +76,9 @@ class Strategy(BaseModel):
 
     def unused_probabilities(self, pool: Pool) -> tuple[str, ...]:
         """The warning that is due from a strategy that reads no probabilities, if some were sent."""
-        if pool.given_probabilities is None:
+        if pool.given_outputs is None:
             return ()
-        return (f"{self.name} did not use the probabilities that were sent",)
+        return (f"{self.name} did not use the {pool.target.outputs_name} that were sent",)
 
     @abstractmethod
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:

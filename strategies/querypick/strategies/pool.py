@@ -1,43 +1,24 @@
 """One request's rows, and everything about them that strategies share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Self
 
 import numpy as np
 
-from querypick.common.choices import ClassifierName
-from querypick.strategies.models.classifiers import Classifier, single_model
-from querypick.strategies.models.ensemble import Ensemble, fit_classifier
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, Matrix
-from querypick.strategies.numerics.blocks import Offsets, Points, map_rows, row_width, squared_norms, stack
+from querypick.strategies.numerics.blocks import Offsets, Points, stack
 from querypick.strategies.numerics.greedy import Ranked, top
-from querypick.strategies.numerics.measures import lead
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.numerics.once import is_computed, once
-from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among, fingerprints, repeated
 from querypick.strategies.space.far_values import FAR_ROW
-from querypick.strategies.space.order import RowOrder, labeled_order
+from querypick.strategies.space.order import RowOrder
 from querypick.strategies.space.outliers import OutlierSearch
-
-Value = TypeVar("Value")
+from querypick.strategies.targets import TARGETS
+from querypick.strategies.targets.base import Problem, Target, shared
 
 # The distance to the nearest labeled row when there is none: beyond any real one, yet finite.
 FAR = 1e6
-HEDGE = 0.3
-HEDGE_LABELS_PER_CLASS, HEDGE_LABELS = 30, 600
-
-
-def shared(compute: Callable[[Any], Value]) -> once[Value]:
-    """As `once`, for what does not depend on which rows may be picked, and so holds for derived pools too."""
-
-    @wraps(compute)
-    def get(pool: "Pool") -> Value:
-        return compute(pool) if pool.origin is None else cast(Value, getattr(pool.origin, compute.__name__))
-
-    return once(get)
 
 
 def _no_rows() -> Indices:
@@ -45,55 +26,26 @@ def _no_rows() -> Indices:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Pool:
-    """Read-only. Features are float32 in units of the data's scale; dense ones are centred.
+class Pool(Problem):
+    """A learning problem, and which of its rows may be picked. Read-only.
 
     The order in which rows were sent must leave no trace in the picks. So the labeled and pending rows are
     sorted by content, draws go through `tickets` or `sample`, and sums over rows follow `in_order`.
     """
 
-    run: Run
-    size: int
-    features: Matrix = None  # None if the caller sent probabilities alone
-    labeled_features: Matrix = None  # has no rows if nothing is labeled
-    labels: Indices = field(default_factory=_no_rows)
-    class_count: int = 0
+    target: Target = TARGETS["classification"]
     scale: float = 1.0  # one unit of `features` in the caller's (scaled) units
     mean: Matrix = None  # of all rows, labeled ones and those of other partitions included
-    varying: Mask | None = None  # the columns that are not constant over all rows
-    given_probabilities: Floats | None = None
-    given_labeled_probabilities: Floats | None = None
-    member_probabilities: Floats | None = None  # as sent: checked, but too large to copy and rescale
-    classifier_name: ClassifierName = "auto"
-    prior: Floats | None = None  # what the classes' names say of each row; only for `auto`
-    labeled_prior: Floats | None = None
     exclude: Indices = field(default_factory=_no_rows)
     pending: Indices = field(default_factory=_no_rows)
+    prices: Floats | None = None  # by which the greedy drivers divide gains
     score_all: bool = False
     row_numbers: Indices | None = None  # where these rows stand in a larger pool
-    origin: "Pool | None" = None  # the pool that this one was derived from, by `barring` or `offering`
     offered: Indices | None = None  # the candidates, if they are named and not worked out
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pending", self.in_order(self.pending))
-        if self.given_probabilities is not None:
-            object.__setattr__(self, "classifier_name", single_model(self.classifier_name))
-        if self.features is not None and self.origin is None:
-            self._sort_labeled()
-
-    def _sort_labeled(self) -> None:
-        order = labeled_order(
-            self.labeled_features, self.labels, self.varying, self.run, self.given_labeled_probabilities
-        )
-        for name in ("labeled_features", "labels", "given_labeled_probabilities", "labeled_prior"):
-            if (values := getattr(self, name)) is not None:
-                object.__setattr__(self, name, values[order])
-
-    @shared
-    def points(self) -> Points:
-        features = self.features
-        norms = map_rows(lambda span: squared_norms(features[span]), self.size, row_width(features), self.run)
-        return Points(features, norms)
+        super().__post_init__()
 
     @shared
     def far(self) -> Mask:
@@ -107,10 +59,6 @@ class Pool:
     @property
     def outlier_search(self) -> OutlierSearch:
         return OutlierSearch(self.points, self.fingerprints, self.population, self.sample, self.run)
-
-    @shared
-    def labeled(self) -> Points:
-        return Points.of(self.labeled_features)
 
     @once
     def covered(self) -> Points:
@@ -130,88 +78,19 @@ class Pool:
             return self.distance_to_covered[rows]
         return np.minimum(nearest(self.points[rows], self.labeled, self.run), FAR)
 
-    @once
-    def labeled_classes(self) -> Indices:
-        return np.unique(self.labels)
-
     @property
     def label_codes(self) -> Indices:
         """The labels, numbered among `labeled_classes` alone."""
         return np.searchsorted(self.labeled_classes, self.labels)
 
     @property
-    def has_model(self) -> bool:
-        return (
-            self.given_probabilities is not None or self.prior is not None or len(self.labeled_classes) >= 2
-        )
-
-    @shared
-    def classifier(self) -> Classifier | Ensemble:
-        return self.fit(self.features)
-
-    def fit(self, unlabeled: Matrix) -> Classifier | Ensemble:
-        """The classifier of the labeled rows, which may also learn from these."""
-        return fit_classifier(
-            self.classifier_name,
-            self.labeled_features,
-            self.labels,
-            self.class_count,
-            self.run,
-            unlabeled=unlabeled,
-            varying=self.varying,
-            prior=self.labeled_prior,
-        )
-
-    def _predicted(self, features: Matrix, prior: Floats | None) -> Floats:
-        model = self.classifier
-        return (
-            model.probabilities(features, prior)
-            if isinstance(model, Ensemble)
-            else model.probabilities(features)
-        )
+    def probabilities(self) -> Floats:
+        """The `outputs`, for a strategy that needs class probabilities."""
+        return self.outputs
 
     @property
-    def fitted_classifier(self) -> bool:
-        return is_computed(self, "classifier") or (self.origin is not None and self.origin.fitted_classifier)
-
-    @shared
-    def probabilities(self) -> Floats:
-        """The caller's, or else the classifier's. Needs `has_model`."""
-        if self.given_probabilities is not None:
-            return self.given_probabilities
-        return self._predicted(self.features, self.prior)
-
-    @shared
     def labeled_probabilities(self) -> Floats | None:
-        """From the same model as `probabilities`; None if that is the caller's and none were sent."""
-        if self.given_probabilities is not None:
-            return self.given_labeled_probabilities
-        return self._predicted(self.labeled_features, self.labeled_prior)
-
-    @shared
-    def margins(self) -> Floats:
-        return self.measure(lead)
-
-    @shared
-    def hedged_margins(self) -> Floats:
-        """`margins`, with a share of logistic regression's while `auto` has few labels.
-
-        One label settles a whole cluster for the graph, but not for a simpler model of the caller's own.
-        """
-        most_labels = min(HEDGE_LABELS_PER_CLASS * len(self.labeled_classes), HEDGE_LABELS)
-        if self.classifier_name != "auto" or len(self.labeled_classes) < 2 or len(self.labels) > most_labels:
-            return self.margins
-        linear = Classifier("logistic", self.labeled_features, self.labels, self.class_count, self.run)
-        width = max(self.class_count, 32)
-        leads = map_rows(
-            lambda span: lead(linear.probabilities(self.features[span])), self.size, width, self.run
-        )
-        return (1 - HEDGE) * self.margins + HEDGE * leads
-
-    def measure(self, measure: Callable[[Floats], Floats]) -> Floats:
-        """Applies a function of probabilities to every row, a block at a time."""
-        probabilities = self.probabilities
-        return map_rows(lambda span: measure(probabilities[span]), self.size, self.class_count, self.run)
+        return self.labeled_outputs
 
     @shared
     def fingerprints(self) -> Hashes:
@@ -297,8 +176,8 @@ class Pool:
             has_copy=self.has_copy,
             mean=self.mean,
             varying=self.varying,
-            probabilities=self.given_probabilities,
-            member_probabilities=self.member_probabilities,
+            probabilities=self.given_outputs,
+            member_probabilities=self.members,
             barred=(self.pending, self.exclude),
         )
 

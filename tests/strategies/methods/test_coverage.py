@@ -4,8 +4,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 
 from querypick.strategies.methods import herding
-from querypick.strategies.methods.auto import UnitSphere
 from querypick.strategies.numerics.blocks import Points
+from querypick.strategies.space.sphere import UnitSphere
 from tests.strategies.helpers import pick, problem, scale_of
 
 

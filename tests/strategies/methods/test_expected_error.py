@@ -23,7 +23,7 @@ def expected_fall(data):
     x, labeled = (np.c_[rows, np.ones(len(rows))] for rows in (pool.features, pool.labeled_features))
     p, classes = data["probabilities"], pool.class_count
     w = (1 - (p**2).sum(axis=1)) / 2
-    known = pool.given_labeled_probabilities
+    known = pool.given_labeled_outputs
     labeled_w = w.mean() if known is None else (1 - (known**2).sum(axis=1)) / 2
     prior = np.eye(5) / (4 if classes == 2 else 8)
     second, first = np.argsort(p)[:, -2:].T

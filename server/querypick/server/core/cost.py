@@ -11,7 +11,7 @@ from querypick import features
 from querypick.common.choices import ClassifierName
 from querypick.engine import Query
 from querypick.engine.goals.find import Find
-from querypick.engine.memory import Work, estimate_bytes, find_bytes, review_bytes
+from querypick.engine.memory import estimate_bytes, find_bytes, review_bytes
 from querypick.features.columns.reading import Parsed
 from querypick.features.encoders.words import word_bytes
 from querypick.features.limits import Footprint
@@ -19,6 +19,7 @@ from querypick.server.core.capacity import Capacity, Claim
 from querypick.server.core.inputs import DenseInput, SparseInput, TableInput
 from querypick.server.core.upload import Upload
 from querypick.strategies.methods.auto import Auto
+from querypick.strategies.targets.inputs import Work
 from querypick.v1 import sizes
 
 # A call is small if it is under all of these.

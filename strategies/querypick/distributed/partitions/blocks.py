@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Label
-from querypick.engine.checks import checked_probabilities
 from querypick.strategies import Run
 from querypick.strategies.numerics.arrays import Floats, Indices, Mask
+from querypick.strategies.targets.inputs import checked_probabilities
 
 # A worker's thread holds one block and a few copies of it, however large the partition is.
 BLOCK_CELLS = 1 << 22

@@ -125,7 +125,7 @@ class Context:
             labels=self.labels,
             class_count=self.class_count,
             scale=self.space.scale,
-            given_probabilities=rows.probabilities,
+            given_outputs=rows.probabilities,
             classifier_name=self.classifier_name,
             exclude=np.flatnonzero(rows.excluded),
             pending=np.searchsorted(rows.numbers, self.pending.numbers),
@@ -148,8 +148,8 @@ class Subpool(Pool):
         return self.rows[among(self.fingerprints, fingerprints)]
 
     @once
-    def classifier(self) -> Classifier | Ensemble:
-        return self.context.model or super().classifier
+    def model(self) -> Classifier | Ensemble:
+        return self.context.model or super().model
 
     def tickets(self, rows: Indices, purpose: str = "ties") -> Hashes:
         if self.context.draws_by_position:

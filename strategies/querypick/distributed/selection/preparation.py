@@ -14,13 +14,14 @@ from querypick.distributed.partitions.columns import counters
 from querypick.distributed.partitions.labels import encode
 from querypick.distributed.selection.pool import Context, PartitionedPool, Rows, join
 from querypick.engine import Query
-from querypick.engine.checks import checked_probabilities, checked_rows
+from querypick.engine.checks import checked_rows
 from querypick.strategies import Run
 from querypick.strategies.models.graph import landmarks
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.space.moments import Moments, Probe, Profile, Sketch
 from querypick.strategies.space.sampling import SAMPLE_ROWS, Sample
 from querypick.strategies.space.scaling import Space
+from querypick.strategies.targets.inputs import checked_probabilities
 
 MAX_COVERED_ROWS = 250_000  # labeled and pending rows go to every worker
 # Rows with equal probabilities and no features can be told apart by content only where all are in one place.
@@ -105,15 +106,15 @@ def prepare(
 
 
 def _with_model(pool: PartitionedPool) -> PartitionedPool:
-    """The one place that fits a model: `Pool.fit` does it, on a sample, and every task gets it."""
+    """The one place that fits a model: `Target.fit` does it, on a sample, and every task gets it."""
     sample = pool.context.for_workers().subpool(pool.preview)
-    if sample.given_probabilities is not None or not sample.has_model:
+    if sample.given_outputs is not None or not sample.has_model:
         return pool
     if sample.classifier_name != "auto":
-        return pool.with_context(model=sample.classifier)
+        return pool.with_context(model=sample.model)
     draw = partial(landmarks, run=sample.run, varying=sample.varying)
     drawn = pool.reduce("drawing landmarks", lambda _, rows: draw([rows.features]), draw)
-    return pool.with_context(model=sample.fit(drawn))
+    return pool.with_context(model=sample.target.fit(sample, drawn))
 
 
 def _at_its_cell(error: InvalidInput, found: _Summary, cluster: Cluster) -> InvalidInput:

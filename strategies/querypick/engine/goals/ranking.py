@@ -36,8 +36,8 @@ class FindRequest(Request):
     @once
     def _chances(self) -> Floats | None:
         query = self.query
-        if self.checked.probabilities is not None:
-            return self.checked.probabilities[:, self._wanted].astype(np.float64)
+        if self.checked.given.outputs is not None:
+            return self.checked.given.outputs[:, self._wanted].astype(np.float64)
         if query.model_labels is not None and query.model_confidence is not None:
             others = (1 - query.model_confidence) / max(self.checked.classes - 1, 1)
             return np.where(query.model_labels == self._wanted, query.model_confidence, others)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from querypick.common.errors import InvalidInput
-from querypick.engine.checks import Checked, check, check_length, make_pool
+from querypick.engine.checks import Checked, check, make_pool
 from querypick.engine.goals.base import Goal, Guesses
 from querypick.engine.goals.batch import copies
 from querypick.engine.goals.identity import hash_guesses, hash_rows, hash_texts
@@ -23,6 +23,7 @@ from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, 
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among
+from querypick.strategies.targets.inputs import check_length
 
 # Turns a query's tables into features, and leaves any other query as it is.
 Prepare: TypeAlias = Callable[[Query, Run], Query]
@@ -54,11 +55,11 @@ class Request:
         query = self.query
         if query.model_labels is not None and query.model_confidence is not None:
             return Guesses(query.model_labels, 1 - query.model_confidence, Source.CALLER)
-        probabilities = self.checked.probabilities
+        probabilities = self.checked.given.outputs
         return None if probabilities is None else _likeliest(probabilities, Source.CALLER)
 
     def previous(self) -> Guesses | None:
-        previous, probabilities = self.query.previous_predictions, self.checked.probabilities
+        previous, probabilities = self.query.previous_predictions, self.checked.given.outputs
         if previous is None or probabilities is None or previous.min() < 0:
             return None
         return Guesses(previous, 1 - probabilities[np.arange(len(previous)), previous], Source.CALLER)

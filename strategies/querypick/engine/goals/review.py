@@ -4,148 +4,57 @@ from dataclasses import replace
 
 import numpy as np
 
-from querypick.common.choices import ClassifierName
-from querypick.common.errors import InvalidInput, Refusal
-from querypick.engine.checks import check_options, checked_probabilities
+from querypick.common.errors import Refusal
+from querypick.engine.checks import check_offer, check_options
 from querypick.engine.goals.identity import hash_rows
 from querypick.engine.goals.request import Prepare
 from querypick.engine.query import Answer, Query
-from querypick.strategies.models.classifiers import Classifier
-from querypick.strategies.models.discriminant import held_out_discriminant
-from querypick.strategies.models.ensemble import Ensemble
-from querypick.strategies.models.label_noise import log_table, true_classes
-from querypick.strategies.models.member import Member, cross_fitted, one_hot
-from querypick.strategies.models.prior import class_prior
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, Matrix
+from querypick.strategies.numerics.arrays import Hashes, Matrix
 from querypick.strategies.run import Run
 from querypick.strategies.space.scaling import normalise
-
-FOLDS = 5
-SETTLED = 0.95  # a consensus that is less likely deserves another vote
-LEAST_TRUST = 0.3  # of a label that the second models learn from
-MOST_VOTES = 1e9
+from querypick.strategies.targets import target_of
+from querypick.strategies.targets.base import LabeledRows
 
 
 def review(query: Query, run: Run, prepare: Prepare) -> Answer:
-    """The `batch_size` labeled rows whose labels are likeliest to be wrong, with that chance as the score.
-
-    With votes and no labels, a row's label is the class with the most votes.
-    """
+    """The `batch_size` labeled rows whose labels are likeliest to be wrong, with that chance as the score."""
     check_options(query)
-    votes = _checked_votes(query)
-    rows, classes = votes.shape
-    given = checked_probabilities(query.labeled_probabilities, "labeled_probabilities", rows, classes, run)
-    content = next(each for each in (query.labeled, given, votes) if each is not None)
-    tickets, answer = run.lottery(hash_rows(content, run), "review"), Answer()
-    if given is not None:
-        posterior = true_classes(log_table(given)[None], votes, run, is_given=True)
-    elif query.labeled is not None:
-        posterior, answer = _from_features(query, votes, tickets, run, prepare)
-    elif query.label_votes is not None:
-        shares = log_table(np.broadcast_to(votes.sum(axis=0) / votes.sum(), votes.shape))
-        posterior = true_classes(shares[None], votes, run, is_given=True)
-    else:
-        raise InvalidInput("labeled", "is missing; send the labeled rows, held-out probabilities, or votes")
-
-    labels = _plurality(votes, posterior) if query.labels is None else query.labels
-    if query.label_votes is not None:
-        consensus, needs_vote = posterior.argmax(axis=1), posterior.max(axis=1) < SETTLED
-        answer = replace(answer, predictions=consensus, needs_vote=needs_vote)
-    posterior[np.arange(rows), labels] = 0  # summing the rest keeps slight doubts apart
-    scores = np.minimum(posterior.sum(axis=1), 1)
-    worst = np.lexsort((tickets, -scores))[: query.most_picks(len(scores))]
-    posterior[worst, labels[worst]] = -1
-    return replace(answer, indices=worst, scores=scores[worst], suggested=posterior[worst].argmax(axis=1))
+    check_offer(query, "predictions", "review")
+    reviewing = _Reviewing(query, run, prepare)
+    found = target_of(query).review(query, reviewing)
+    worst = np.lexsort((found.tickets, -found.scores))[: query.most_picks(len(found.scores))]
+    return replace(
+        reviewing.answer,
+        indices=worst,
+        scores=found.scores[worst],
+        suggested=found.suggested[worst],
+        predictions=found.consensus,
+        needs_vote=found.needs_vote,
+    )
 
 
-def _checked_votes(query: Query) -> Floats:
-    """Rows x classes. A label is a vote, unless the votes already have one for it."""
-    labels, votes = query.labels, query.label_votes
-    if labels is None and votes is None:
-        raise InvalidInput("labels", "there are none to review")
-    given = np.asarray(() if labels is None else labels, np.intp)
-    sent = [each.shape[-1] for each in (query.labeled_probabilities, votes) if each is not None]
-    classes = query.class_count or (sent[0] if sent else int(given.max(initial=0)) + 1)
-    if classes < 2:
-        raise InvalidInput("labels", "are all of one class, so there is no other to suggest")
-    if votes is None:
-        votes = np.zeros((len(given), classes), np.float32)
-    if votes.shape[1:] != (classes,):
-        raise InvalidInput("label_votes", f"must be rows x {classes} classes, but its shape is {votes.shape}")
-    for row, column in np.argwhere(~((votes >= 0) & (votes <= MOST_VOTES)))[:1]:
-        problem, value = "{place} is {value}, which is no count of votes", f"{votes[row, column]:g}"
-        raise InvalidInput("label_votes", problem, row=row, column=column, value=value)
-    field = "labels" if query.label_votes is None else "label_votes"
-    if query.labeled is not None and query.labeled.shape[0] != len(votes):
-        raise InvalidInput(field, f"there are {len(votes)}, but `labeled` has {query.labeled.shape[0]} rows")
-    if labels is not None:
-        if len(labels) != len(votes):
-            raise InvalidInput("label_votes", f"has {len(votes)} rows for {len(labels)} labels")
-        for row in np.flatnonzero((labels < 0) | (labels >= classes))[:1]:
-            raise InvalidInput("labels", f"{{place}} is not one of the {classes} classes", row=row)
-        votes = np.maximum(votes, one_hot(labels, classes))
-    for row in np.flatnonzero(~votes.any(axis=1))[:1]:
-        raise InvalidInput("label_votes", "{place} has no vote; send only rows that are labeled", row=row)
-    return votes
+class _Reviewing:
+    """Implements `Reviewing`. `answer` has what the reply is to say about the work that was done."""
 
+    def __init__(self, query: Query, run: Run, prepare: Prepare) -> None:
+        self.run, self.classifier, self.answer = run, query.classifier, Answer()
+        self._query, self._prepare = query, prepare
 
-def _plurality(votes: Floats, tie_break: Floats) -> Indices:
-    return np.asarray(np.where(votes == votes.max(axis=1, keepdims=True), tie_break, -1).argmax(axis=1))
+    def tickets(self, content: Matrix) -> Hashes:
+        return self.run.lottery(hash_rows(content, self.run), "review")
 
-
-def _from_features(
-    query: Query, votes: Floats, tickets: Hashes, run: Run, prepare: Prepare
-) -> tuple[Floats, Answer]:
-    """Each row's true class, judged by the server's own held-out models."""
-    try:
-        query = prepare(replace(query, unlabeled=query.labeled, labeled=None, labels=None), run)
-        assert query.unlabeled is not None
-        features, none, space = normalise(query.unlabeled, query.unlabeled[:0], query.scaling, run)
-    except Refusal as error:
-        error.field = "labeled" if error.field == "unlabeled" else error.field
-        raise
-    prior = None
-    if query.class_similarity is not None and query.classifier == "auto":
-        prior = class_prior([features, none], query.class_similarity, query.column_groups, run)
-    lots = run.lottery(np.add.outer(tickets, np.arange(votes.shape[1], dtype=np.uint64)), "plurality") / 2**64
-    labels = _plurality(votes, lots)
-    order = np.lexsort((labels, tickets))
-    features, labels, votes = features[order], labels[order], votes[order]
-    seen, codes = np.unique(labels, return_inverse=True)
-    if len(seen) < 2:
-        raise InvalidInput("labels", "are all of one class, so no model can be learned from them")
-
-    def table(probabilities: Floats) -> Floats:
-        widened = np.zeros(votes.shape, np.float32)
-        widened[:, seen] = probabilities
-        return log_table(widened)
-
-    if query.classifier == "auto":
-        prior = None if prior is None else prior[order]
-        model = Ensemble(
-            features, labels, votes.shape[1], run, column_groups=query.column_groups, prior=prior
-        )
-        tables = [log_table(model.held_out())]
-        # Models that learn only from the labels that passed are not misled by the others.
-        trust = true_classes(np.array(tables), votes, run, is_given=False)[np.arange(len(codes)), labels]
-        tables += [
-            table(_held_out("logistic", features, codes, trust > LEAST_TRUST, run)),
-            table(held_out_discriminant(features, codes, trust, run)),
-        ]
-    else:
-        tables = [table(_held_out(query.classifier, features, codes, np.ones(len(codes), bool), run))]
-    posterior = true_classes(np.array(tables), votes, run, is_given=False)[np.argsort(order)]
-    return posterior, Answer(classifier=query.classifier, scaling=space.scaling, scale=space.scale)
-
-
-def _held_out(name: ClassifierName, features: Matrix, codes: Indices, trusted: Mask, run: Run) -> Floats:
-    classes = int(codes.max()) + 1
-
-    def fit(taught: Mask) -> Member:
-        rows = taught & trusted
-        if len(np.unique(codes[rows])) < 2:
-            return Member(np.asarray, lambda rows: np.full((len(rows), classes), 1 / classes))
-        model = Classifier(name, features[rows], codes[rows], classes, run)
-        return Member(model.probabilities, lambda rows: model.probabilities(features[rows]))
-
-    return cross_fitted(fit, codes, FOLDS).held_out(np.arange(len(codes)))
+    def rows(self) -> LabeledRows:
+        """They are scaled without their labels, which must stay held out."""
+        query, run = self._query, self.run
+        try:
+            query = self._prepare(replace(query, unlabeled=query.labeled, labeled=None, labels=None), run)
+            assert query.unlabeled is not None
+            features, none, space = normalise(query.unlabeled, query.unlabeled[:0], query.scaling, run)
+        except Refusal as error:
+            error.field = "labeled" if error.field == "unlabeled" else error.field
+            raise
+        prior = None
+        if query.class_similarity is not None and query.classifier == "auto":
+            prior = target_of(query).prior([features, none], query.class_similarity, query.column_groups, run)
+        self.answer = Answer(classifier=query.classifier, scaling=space.scaling, scale=space.scale)
+        return LabeledRows(features, query.column_groups, prior)

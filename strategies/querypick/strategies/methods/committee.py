@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,7 @@ from querypick.strategies.numerics.greedy import Ranked, lazy_greedy, top
 from querypick.strategies.numerics.measures import entropy, lead
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
+from querypick.strategies.targets.base import Measure, Offer
 
 LABELINGS = 256
 JOINT_PART = 32  # by then a small ensemble has little left to tell
@@ -58,7 +59,7 @@ class Members:
 
     def __init__(self, pool: Pool, count: int) -> None:
         self._pool = pool
-        given = pool.member_probabilities
+        given = pool.members
         self._bag = _bag(pool, count) if given is None else []
         self.count = count if given is None else given.shape[1]
         self.classifier: ClassifierName | None = pool.classifier_name if self._bag else None
@@ -66,14 +67,14 @@ class Members:
     def __getitem__(self, rows: slice | Indices) -> Floats:
         """Rows x members x classes."""
         pool = self._pool
-        if pool.member_probabilities is not None:
-            return _normalised(pool.member_probabilities[rows].astype(np.float64))
+        if pool.members is not None:
+            return _normalised(pool.members[rows].astype(np.float64))
         block = pool.features[rows]
         members = np.stack([member.probabilities(block) for member in self._bag], axis=1)
-        if pool.given_probabilities is None:
+        if pool.given_outputs is None:
             return members
         members += SMOOTHING
-        members *= (pool.given_probabilities[rows] / members.mean(axis=1))[:, None]
+        members *= (pool.given_outputs[rows] / members.mean(axis=1))[:, None]
         return _normalised(members)
 
     def measure(self, *measures: Callable[[Floats], Floats]) -> Floats:
@@ -89,7 +90,7 @@ class Members:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        members, given = self._pool.member_probabilities, self._pool.given_probabilities
+        members, given = self._pool.members, self._pool.given_outputs
         if members is None or given is None:
             return ()
         if np.allclose(members[:COMPARED_ROWS].mean(axis=1), given[:COMPARED_ROWS], atol=0.02):
@@ -121,6 +122,14 @@ def _bag(pool: Pool, count: int) -> list[Classifier]:
     return bag
 
 
+class Disputes(NamedTuple):
+    """For each row of the pool."""
+
+    scores: Floats
+    ranks: Floats  # the scores, with their ties broken
+    margins: Floats  # of the members' mean
+
+
 class Disagreement(DefersOutliers):
     """Takes the caller's `member_probabilities`, and then needs no features, or else bags the classifier."""
 
@@ -139,18 +148,42 @@ class Disagreement(DefersOutliers):
         return self.classifier(asked_for)
 
     def can_run(self, pool: Pool) -> bool:
-        if pool.features is None or pool.member_probabilities is not None:
-            return pool.given_probabilities is not None
-        return len(pool.labeled_classes) >= 2
+        return pool.given_outputs is not None if pool.features is None else pool.target.has_members(pool)
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
+        if "class_probabilities" not in pool.target.offers:
+            return self.pick(pool, self.measured(pool), batch_size)
         members = Members(pool, self.members)
-        return replace(
-            self.pick(pool, members, batch_size), warnings=members.warnings, classifier=members.classifier
-        )
+        selection = self.pick_by_members(pool, members, batch_size)
+        return replace(selection, warnings=members.warnings, classifier=members.classifier)
+
+    def pick(self, pool: Pool, disputes: Disputes, count: int) -> Selection:
+        scores, ranks, margins = disputes
+        rows, exact = pool.candidates, True
+        if self.is_diverse:
+            rows, exact = diverse_batch(pool, ranks, margins, count, self.shortlist)
+        picks = top(pool, rows, ranks[rows], count).indices
+        return Selection(picks, scores[picks], pool_scores=scores, ranks=ranks, exact=exact)
+
+    def measured(self, pool: Pool) -> Disputes:
+        """By the kind of label, where the members give something else than class probabilities."""
+        scores = pool.target.uncertainty(pool, self.disagreement)
+        return Disputes(scores, scores, 1 - pool.doubts)
+
+    @property
+    def needs(self) -> Offer:
+        return self.disagreement
+
+    @property
+    @abstractmethod
+    def disagreement(self) -> Measure: ...
+
+    @property
+    @abstractmethod
+    def is_diverse(self) -> bool: ...
 
     @abstractmethod
-    def pick(self, pool: Pool, members: Members, count: int) -> Selection: ...
+    def pick_by_members(self, pool: Pool, members: Members, count: int) -> Selection: ...
 
 
 class Committee(Disagreement):
@@ -172,18 +205,20 @@ class Committee(Disagreement):
         "diverse", description="Spread the batch over the disputed rows, or take the highest scores"
     )
 
-    def pick(self, pool: Pool, members: Members, count: int) -> Selection:
-        if self.measure == "vote_entropy":
-            scores, ties, margins = members.measure(vote_entropy, information, consensus_margin)
-            ranks = scores + TIE_BREAK * ties
-        else:
+    @property
+    def disagreement(self) -> Measure:
+        return "information" if self.measure == "kl" else "vote_entropy"
+
+    @property
+    def is_diverse(self) -> bool:
+        return self.batch == "diverse"
+
+    def pick_by_members(self, pool: Pool, members: Members, count: int) -> Selection:
+        if self.measure == "kl":
             scores, margins = members.measure(information, consensus_margin)
-            ranks = scores
-        rows, exact = pool.candidates, True
-        if self.batch == "diverse":
-            rows, exact = diverse_batch(pool, ranks, margins, count, self.shortlist)
-        picks = top(pool, rows, ranks[rows], count).indices
-        return Selection(picks, scores[picks], pool_scores=scores, ranks=ranks, exact=exact)
+            return self.pick(pool, Disputes(scores, scores, margins), count)
+        scores, ties, margins = members.measure(vote_entropy, information, consensus_margin)
+        return self.pick(pool, Disputes(scores, scores + TIE_BREAK * ties, margins), count)
 
 
 class Bald(Disagreement):
@@ -206,13 +241,22 @@ class Bald(Disagreement):
         "or score each row given the picks before it (BatchBALD)",
     )
 
-    def pick(self, pool: Pool, members: Members, count: int) -> Selection:
+    @property
+    def needs(self) -> Offer:
+        return "class_probabilities" if self.batch == "joint" else self.disagreement
+
+    @property
+    def disagreement(self) -> Measure:
+        return "information"
+
+    @property
+    def is_diverse(self) -> bool:
+        return self.batch != "independent"
+
+    def pick_by_members(self, pool: Pool, members: Members, count: int) -> Selection:
         scores, margins = members.measure(information, consensus_margin)
-        if self.batch == "independent":
-            return Selection(*pool.top(scores, count), pool_scores=scores)
         if self.batch != "joint":
-            rows, exact = diverse_batch(pool, scores, margins, count, self.shortlist)
-            return Selection(*top(pool, rows, scores[rows], count), pool_scores=scores, exact=exact)
+            return self.pick(pool, Disputes(scores, scores, margins), count)
         pending = pool.sample(pool.pending, JOINT_PART, "pending")
 
         def choose(rows: Indices, share: int) -> Ranked:

@@ -272,7 +272,7 @@ def _probabilities(pool: Pool) -> Floats:
     """Of the pool and the labeled rows. If the caller sent none for those, the classifier's stand in."""
     labeled = pool.labeled_probabilities if len(pool.labels) else None
     if labeled is None and len(pool.labeled_classes) >= 2:
-        labeled = pool.classifier.probabilities(pool.labeled_features)
+        labeled = pool.model.probabilities(pool.labeled_features)
     if labeled is None:
         labeled = np.tile(pool.probabilities.mean(axis=0), (len(pool.labels), 1))
     return np.vstack([pool.probabilities, labeled])

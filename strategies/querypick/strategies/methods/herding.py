@@ -47,7 +47,7 @@ class Herding(DefersOutliers):
         size = HERDING_ROWS * shortlists_needed(pool, batch_size, HERDING_ROWS)
         rows = pool.sample(np.arange(pool.size), size, "references")
         uniform = self.weight == "uniform"
-        weights = np.ones(len(rows)) if uniform else 1 - pool.margins[rows]
+        weights = np.ones(len(rows)) if uniform else pool.doubts[rows]
         targets = Targets(rows, weights, self.width)
         selection = cover_greedily(pool, targets, batch_size, HERDING_ROWS, uniform_draws(pool, "shortlist"))
         return replace(selection, warnings=self.unused_probabilities(pool) if uniform else ())

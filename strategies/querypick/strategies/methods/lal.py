@@ -45,7 +45,7 @@ class Lal(DefersOutliers):
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         forest = Forest(pool.labeled_features, pool.labels, pool.class_count, run)
-        given = pool.given_probabilities
+        given = pool.given_outputs
 
         def describe(span: slice) -> Floats:
             return forest.describe_rows(pool.features[span], None if given is None else given[span])

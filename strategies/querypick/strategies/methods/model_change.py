@@ -42,7 +42,7 @@ class MaxModelChange(DefersOutliers):
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         has_svm = pool.classifier_name == "svm"
         form = self.form or ("margin" if has_svm else "gradient")
-        fits_svm = form == "margin" and has_svm and pool.given_probabilities is None
+        fits_svm = form == "margin" and has_svm and pool.given_outputs is None
         lengths = np.sqrt(pool.offsets.squared_norms(run), dtype=np.float64) * pool.scale
         if form == "gradient":
             scores = pool.measure(_expected_residual) * lengths

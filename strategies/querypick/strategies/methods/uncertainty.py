@@ -7,9 +7,9 @@ import numpy as np
 
 from querypick.strategies.base import Selection, Strategy
 from querypick.strategies.numerics.arrays import Floats
-from querypick.strategies.numerics.measures import entropy
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
+from querypick.strategies.targets.base import Measure
 
 
 class PerRow(Strategy):
@@ -37,31 +37,35 @@ class Random(PerRow):
         return (pool.tickets(np.arange(pool.size), "random") >> np.uint64(11)) / 2.0**53
 
 
-class LeastConfidence(PerRow):
+class Uncertainty(PerRow):
+    """The kind of label defines the measure. The formulas below are those for classes."""
+
+    measure: ClassVar[Measure]
+
+    @property
+    def needs(self) -> Measure:
+        return self.measure
+
+    def score(self, pool: Pool) -> Floats:
+        return pool.target.uncertainty(pool, self.measure)
+
+
+class LeastConfidence(Uncertainty):
     """The score is 1 - max p. The USBF paper's eq. 1 prints argmin; its text asks for the largest."""
 
-    name = "least_confidence"
+    name = measure = "least_confidence"
     summary = "Rows whose most likely class is least likely"
 
-    def score(self, pool: Pool) -> Floats:
-        return pool.measure(lambda block: 1 - block.max(axis=1).astype(np.float64))
 
-
-class Margin(PerRow):
+class Margin(Uncertainty):
     """The score is 1 less the lead of the most likely class over the second."""
 
-    name = "margin"
+    name = measure = "margin"
     summary = "Rows whose two most likely classes are closest"
 
-    def score(self, pool: Pool) -> Floats:
-        return 1 - pool.margins
 
-
-class Entropy(PerRow):
+class Entropy(Uncertainty):
     """The score is -sum p ln p, in nats."""
 
-    name = "entropy"
+    name = measure = "entropy"
     summary = "Rows whose class probabilities have the highest entropy"
-
-    def score(self, pool: Pool) -> Floats:
-        return pool.measure(entropy)

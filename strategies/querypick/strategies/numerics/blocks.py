@@ -177,3 +177,10 @@ class Offsets:
     @once
     def _along(self) -> Floats:
         return np.asarray(self.matrix @ self.mean - self.mean @ self.mean / 2)
+
+
+Embedding = Callable[[Points], Points]
+
+
+def identity(points: Points) -> Points:
+    return points.gathered()

@@ -1,4 +1,4 @@
-"""Measures of a row of class probabilities."""
+"""Measures of a row of class probabilities, and ranks."""
 
 import numpy as np
 
@@ -26,3 +26,10 @@ def top_two(values: Floats) -> tuple[Indices, Indices]:
     """The columns of each row's highest and second highest values."""
     first = values.argmax(axis=1)
     return first, np.where(np.arange(values.shape[1]) == first[:, None], -np.inf, values).argmax(axis=1)
+
+
+def ranks(values: Floats, counts: Floats) -> Floats:
+    """The share of all counts that lies below each value, with half of those that tie."""
+    positions = np.unique(values, return_inverse=True)[1]
+    totals = np.bincount(positions, counts)
+    return np.asarray((np.cumsum(totals) - totals / 2)[positions] / totals.sum())

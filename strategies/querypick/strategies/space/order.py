@@ -122,7 +122,7 @@ class RowOrder:
     def _precedence(self, copies: Indices) -> list[NDArray[Any]]:
         """Keys that order copies. Position comes last, and so decides only between rows that are the same."""
         keys: list[NDArray[Any]] = [np.isin(copies, barred) for barred in self.barred if len(barred)]
-        if self.probabilities is not None:
+        if self.probabilities is not None and self.probabilities.shape[1] > 1:
             keys.append(lead(self.probabilities[copies]))
         for given in (self.probabilities, self.member_probabilities):
             if given is not None:

@@ -7,8 +7,16 @@ import numpy as np
 
 from querypick.strategies.base import Selection
 from querypick.strategies.numerics.arrays import Floats, Indices
-from querypick.strategies.numerics.blocks import Points, rbf, row_width, spans, squared_distances
-from querypick.strategies.numerics.greedy import Ranked, lazy_greedy, top
+from querypick.strategies.numerics.blocks import (
+    Embedding,
+    Points,
+    identity,
+    rbf,
+    row_width,
+    spans,
+    squared_distances,
+)
+from querypick.strategies.numerics.greedy import Gains, Ranked, lazy_greedy, top
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.pool import Pool
 from querypick.strategies.space.copies import among
@@ -16,13 +24,6 @@ from querypick.strategies.space.copies import among
 ROWS_PER_PICK = 4  # a shortlist yields at most a quarter of its rows; a larger batch takes further shortlists
 LEAST_WEIGHT = 1e-12  # keeps float32 products clear of denormals
 SPARSE_SHARE = 1 / 16  # below this share of a tile, gathering the cells that count beats sweeping them all
-
-
-Embedding = Callable[[Points], Points]
-
-
-def identity(points: Points) -> Points:
-    return points.gathered()
 
 
 @dataclass(frozen=True)
@@ -86,18 +87,30 @@ def shortlists_needed(pool: Pool, count: int, size: int) -> int:
     return 1 if pool.size <= size else -(-count * ROWS_PER_PICK // size)
 
 
-def cover_greedily(pool: Pool, targets: Targets, count: int, size: int, priority: Floats) -> Selection:
+def cover_greedily(
+    pool: Pool,
+    targets: Targets,
+    count: int,
+    size: int,
+    priority: Floats,
+    worth: Callable[[Gains, Indices, Floats, Indices], Gains] = lambda coverage, *_: coverage,
+) -> Selection:
     """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the targets.
 
     A shortlist holds its share's own rows, and then the rest of the pool by `priority`, from 0 to 1.
+    `worth` is as `Guide.gains`.
     """
     parts = shortlists_needed(pool, count, size)
     picks, pool_scores = Ranked(np.empty(0, np.intp), np.empty(0)), None
     for part in range(parts):
         share = targets[part % len(targets.rows) :: parts]
-        cover = Cover(pool, share, picks.indices)
+        coverage = Cover(pool, share, picks.indices)
+        cover = worth(coverage, share.rows, share.weights, picks.indices)
         if pool.score_all and not part:
-            pool_scores = cover.evaluate(np.arange(pool.size), "scoring the pool")
+            every = np.arange(pool.size)
+            pool_scores = (
+                coverage.evaluate(every, "scoring the pool") if cover is coverage else cover.evaluate(every)
+            )
         rows = _shortlist(pool, share, picks.indices, size + size // ROWS_PER_PICK, priority)
         more = lazy_greedy(pool, rows, cover.evaluate(rows), cover, len(range(part, count, parts)))
         picks = Ranked(np.append(picks.indices, more.indices), np.append(picks.scores, more.scores))

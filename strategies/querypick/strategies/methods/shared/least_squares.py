@@ -61,9 +61,7 @@ class LeastSquaresStrategy(DefersOutliers):
         return super().fits(asked_for, has_probabilities) if self.model == "probabilities" else None
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
-        model = self.model or (
-            "kernel_least_squares" if pool.given_probabilities is None else "probabilities"
-        )
+        model = self.model or ("kernel_least_squares" if pool.given_outputs is None else "probabilities")
         warnings: tuple[str, ...] = ()
         if model == "probabilities":
             certainty = Certainty(pool, None)
