@@ -16,14 +16,14 @@ QUERY = {field.name: field.default for field in dataclasses.fields(Query)}
 
 
 def test_the_sdk_takes_every_field_and_describes_every_argument():
-    assert ARGUMENTS.keys() - {"params", "timeout", "progress"} == FIELDS.keys() - {
-        "label_votes"
-    }  # of `review`
+    derived = {"label_values", "label_tags", "item_counts", "label_votes"}  # the last is `review`'s
+    assert ARGUMENTS.keys() - {"params", "timeout", "progress"} == FIELDS.keys() - derived
     assert {name for name, *_ in field_tables.sdk_rows()} == ARGUMENTS.keys()
 
 
 def test_the_engine_takes_every_field_that_the_server_does_not_use_up():
-    assert FIELDS.keys() - QUERY.keys() == {"column_types", "descriptions", "ids", "seed"}
+    used_up = {"column_types", "descriptions", "ids", "seed", "label_values", "label_tags"}
+    assert FIELDS.keys() - QUERY.keys() == used_up
 
 
 def test_an_option_has_one_default():

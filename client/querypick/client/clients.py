@@ -18,6 +18,7 @@ from querypick.client.connection import (
     plaintext_allowed,
 )
 from querypick.client.goals import Complete, Find
+from querypick.client.installs import naming_installs
 from querypick.client.progress import OnProgress, progress_reporter
 from querypick.client.remote import Remote
 from querypick.client.request import Request
@@ -35,7 +36,13 @@ Predicted = TypeVar("Predicted")
 Reviewed = TypeVar("Reviewed")
 T = TypeVar("T")
 
-_REVIEW_FIELDS = {"probabilities": "labeled_probabilities", "count": "batch_size", "votes": "label_votes"}
+_REVIEW_FIELDS = {
+    "probabilities": "labeled_probabilities",
+    "count": "batch_size",
+    "votes": "label_votes",
+    "model_values": "labeled_model_values",
+    "model_spread": "labeled_model_spread",
+}
 
 # Not the loop's default pool, which a few long calls would fill. Threads start only when needed.
 _threads = ThreadPoolExecutor(256, thread_name_prefix="querypick-call")
@@ -78,7 +85,8 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
                 Default: QUERYPICK_EMBEDDING_MODEL, or else all-MiniLM-L6-v2.
             cache_dir: A folder that keeps vectors between runs. Default: QUERYPICK_CACHE_DIR, or else memory.
         """
-        from querypick.client.local import Local
+        with naming_installs():
+            from querypick.client.local import Local
 
         client = cls.__new__(cls)
         client._transport = Local(embedding_model, cache_dir)
@@ -93,7 +101,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         classes: Any = None,
         strategy: str = DEFAULT_STRATEGY,
         params: Mapping[str, object] | None = None,
-        batch_size: int = 10,
+        batch_size: int | None = None,
         ids: Iterable[Any] | None = None,
         exclude: Iterable[Any] | None = (),
         pending: Iterable[Any] | None = (),
@@ -103,7 +111,10 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         seed: int = 0,
         timeout: float | None = None,
         *,
+        task: str = "classification",
         goal: Complete | Find | None = None,
+        costs: Any = None,
+        budget: float | None = None,
         receipts: Iterable[str | None] | None = None,
         pending_receipts: Iterable[str | None] | None = None,
         model_labels: Any = None,
@@ -112,6 +123,12 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         labeled_model_confidence: Any = None,
         labeled_probabilities: Any = None,
         member_probabilities: Any = None,
+        model_values: Any = None,
+        model_spread: Any = None,
+        labeled_model_values: Any = None,
+        labeled_model_spread: Any = None,
+        member_values: Any = None,
+        item_probabilities: Any = None,
         signals: bool = False,
         previous_predictions: Any = None,
         column_types: Mapping[str, str] | None = None,
@@ -125,14 +142,16 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
                 texts, or a table or column of pandas, polars, Arrow or Hugging Face.
                 May be None if the strategy needs only `probabilities`.
             labeled: The rows labeled so far, in the same form.
-            labels: Their classes: strings, ints or bools.
+            labels: Their classes: strings, ints or bools. For regression, numbers. For multilabel, a list
+                of tags for each row, or a 0/1 matrix or frame with a column for each tag.
             probabilities: Your model's predictions for the pool, rows x classes. Default: fit `classifier`.
             classes: Every class, in the order of those columns. Default: the names of a frame's columns,
                 or else the labels, sorted as numbers if all are integers and as text otherwise; with no
                 labels, the column numbers.
             strategy: One of the names from `strategies()`.
             params: The strategy's parameters, such as {"eta": 0.3}.
-            batch_size: How many rows to pick.
+            batch_size: How many rows to pick. Default: 10. With a `budget` it is an upper bound, and by
+                default there is none.
             ids: Your name for each unlabeled row, of any type. They stay in this process.
             exclude: Rows never to pick, as positions or as a boolean mask.
             pending: Rows now out for labeling: never picked, and counted as covered.
@@ -141,7 +160,11 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             score_pool: Also return each unlabeled row's score, masses and outlier flag.
             seed: Decides every random choice, ties included.
             timeout: Seconds for the whole call, retries included. The server then stops working on it.
+            task: The kind of label: "classification", "regression" or "multilabel".
             goal: `Complete(max_error)` to label every row, or `Find(wanted)`. None improves the model.
+            costs: What each unlabeled row costs to label, at least 0. Rows are then ranked by worth for
+                each unit of cost. Default: 1 each.
+            budget: The most that the batch may cost.
             receipts: The receipt of each labeled row; None for a row that querypick did not pick.
             pending_receipts: The same for each of `pending`, so that unanswered picks are accounted for.
             model_labels: A model's or an LLM's label for each unlabeled row, in place of `probabilities`.
@@ -150,6 +173,13 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             labeled_model_confidence: Its confidence in each of those.
             labeled_probabilities: Your model's predictions for the labeled rows.
             member_probabilities: An ensemble's predictions, rows x members x classes.
+            model_values: For regression: your model's prediction for each unlabeled row.
+            model_spread: The standard deviation of each. Alone, it is enough for picking.
+            labeled_model_values: Its prediction for each labeled row.
+            labeled_model_spread: The standard deviation of each of those.
+            member_values: For regression: an ensemble's predictions, rows x members.
+            item_probabilities: For each unlabeled row, your model's predictions for its tokens, spans or
+                boxes: an array of items x classes, or `[]`. `labels` are then not read.
             signals: Also return `signals` and `predictions`, which help to decide when to stop.
             previous_predictions: Last round's predicted class for each unlabeled row; None where unknown.
                 It turns on `signals`.
@@ -171,6 +201,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         probabilities: Any = None,
         classes: Any = None,
         *,
+        task: str = "classification",
         receipts: Iterable[str | None] | None = None,
         pending: Iterable[Any] | None = (),
         pending_receipts: Iterable[str | None] | None = None,
@@ -180,6 +211,11 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         labeled_model_confidence: Any = None,
         labeled_probabilities: Any = None,
         member_probabilities: Any = None,
+        model_values: Any = None,
+        model_spread: Any = None,
+        labeled_model_values: Any = None,
+        labeled_model_spread: Any = None,
+        member_values: Any = None,
         previous_predictions: Any = None,
         descriptions: Mapping[Any, str] | None = None,
         classifier: str = "auto",
@@ -202,8 +238,11 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         probabilities: Any = None,
         classes: Any = None,
         *,
+        task: str = "classification",
         count: int = 20,
         votes: Any = None,
+        model_values: Any = None,
+        model_spread: Any = None,
         descriptions: Mapping[Any, str] | None = None,
         classifier: str = "auto",
         scaling: str = "auto",
@@ -218,6 +257,8 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             probabilities: For the labeled rows, from models that did not see their labels.
             count: How many rows to return, however slight the doubt.
             votes: How many people chose each class, labeled rows x classes.
+            model_values: For regression: predictions for the labeled rows, on the terms of `probabilities`.
+            model_spread: The standard deviation of each.
         """
         arguments = dict(locals())
         for name, field in _REVIEW_FIELDS.items():
@@ -227,9 +268,10 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
     def _call(self, call: Call, arguments: Mapping[str, Any]) -> Any:
         def work(watch: Watch) -> Any:
             try:
-                request = Request.gather(arguments, call)
-                with progress_reporter(arguments["progress"]) as on_progress:
-                    return self._transport.call(request, watch, on_progress)
+                with naming_installs():
+                    request = Request.gather(arguments, call)
+                    with progress_reporter(arguments["progress"]) as on_progress:
+                        return self._transport.call(request, watch, on_progress)
             except Refusal as refusal:
                 raise QueryPickError.of(refusal) from None
 

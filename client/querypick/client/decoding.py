@@ -11,14 +11,17 @@ from numpy.typing import NDArray
 from querypick.client.progress import OnProgress
 from querypick.client.request import Request
 from querypick.client.results import GoalStatus, ParameterInfo, Picks, Predictions, StrategyInfo, Suspects
-from querypick.common.labels import Label
 from querypick.common.results import Accuracy, Column, Masses, Milestone, Signals
 from querypick.v1 import service_pb2 as pb
 from querypick.v1.errors import QueryPickError
 from querypick.v1.parameters import decode_choice, decode_strategy
 from querypick.v1.table_pb2 import ColumnReport, ColumnType
 
-_POOL_TYPES = {"outliers": np.bool_, "needs_vote": np.bool_, "predictions": np.int64}
+_POOL_TYPES = {
+    "outliers": np.bool_,
+    "needs_vote": np.bool_,
+} | dict.fromkeys(("predictions", "tag_counts", "tags"), np.int64)
+_PREDICTIONS = {"predictions", "values", "tag_counts"}
 
 
 class ReplyReader:
@@ -53,12 +56,18 @@ class ReplyReader:
         if response is None:
             raise QueryPickError(grpc.StatusCode.INTERNAL, "the server's reply held no result")
         pool = {field: np.concatenate(slices) for field, slices in self._pool.items()}
-        classes = self._request.labels.classes or list(range(len(response.classes)))
-        if response.done and "predictions" not in pool:  # no row is left
-            pool |= {"predictions": np.empty(0, np.int64), "confidence": np.empty(0)}
-        if "predictions" in pool:
-            pool["predictions"] = _class_array(classes)[pool["predictions"]]
+        task = self._checked_task(response)
+        labels = self._request.labels
+        classes = labels.classes or list(range(len(response.classes)))
+        is_used_up = response.done and not pool.keys() & _PREDICTIONS  # no row is left
+        if is_used_up:
+            pool |= dict.fromkeys(labels.beside_predictions, np.empty(0))
+        if is_used_up or pool.keys() & _PREDICTIONS:
+            pool["predictions"] = labels.predictions(pool, classes)
+        if "interval_low" in pool:
+            pool["intervals"] = np.column_stack([pool["interval_low"], pool["interval_high"]])
         shared: dict[str, Any] = {
+            "task": task,
             "classes": classes,
             "warnings": list(response.warnings),
             "classifier": decode_choice(pb.Classifier.DESCRIPTOR, response.classifier, "classifier"),
@@ -70,7 +79,8 @@ class ReplyReader:
         if self._request.call == "predict":
             return Predictions(
                 labels=pool["predictions"],
-                confidence=pool["confidence"],
+                confidence=pool.get("confidence"),
+                intervals=pool.get("intervals"),
                 accuracy=_accuracy(response),
                 error_bound=_optional(response.goal, "error_bound"),
                 done=response.done,
@@ -78,12 +88,23 @@ class ReplyReader:
             )
         return Suspects(
             indices=np.array([pick.index for pick in response.picks], np.int64),
-            suggested=_class_array(classes)[[pick.suggested for pick in response.picks]],
+            suggested=labels.suggestions(response.picks, classes),
             scores=np.array([pick.score for pick in response.picks], np.float64),
             consensus=pool.get("predictions"),
             needs_vote=pool.get("needs_vote"),
             **shared,
         )
+
+    def _checked_task(self, response: pb.SelectQueriesResponse) -> str:
+        """A server that knows no task or budget passes over them, and must not seem to have served them."""
+        asked = self._request.options
+        task = response.task or pb.TASK_CLASSIFICATION
+        if task != asked.task or (
+            asked.HasField("budget") and response.picks and not response.HasField("cost")
+        ):
+            problem = "the server is older than the client, and knows no task or budget; upgrade it"
+            raise QueryPickError(grpc.StatusCode.UNIMPLEMENTED, problem)
+        return str(decode_choice(pb.Task.DESCRIPTOR, task, "task"))
 
     def _picks(
         self, response: pb.SelectQueriesResponse, pool: dict[str, Any], shared: dict[str, Any]
@@ -113,7 +134,9 @@ class ReplyReader:
             distance_before=_optional(response, "distance_before"),
             distance_after=_optional(response, "distance_after"),
             signals=_signals(response.signals) if response.HasField("signals") else None,
+            cost=_optional(response, "cost"),
             predictions=pool.get("predictions"),
+            intervals=pool.get("intervals"),
             confidence=pool.get("confidence"),
             accuracy=_accuracy(response),
             **shared,
@@ -134,6 +157,7 @@ def read_strategies(response: pb.ListStrategiesResponse) -> list[StrategyInfo]:
             info.needs_features,
             info.needs_model,
             tuple(map(_parameter, info.parameters)),
+            tuple(info.tasks),
         )
         for info in response.strategies
     ]
@@ -193,12 +217,6 @@ def _goal_status(status: pb.GoalStatus) -> GoalStatus:
 
 def _optional(message: Any, field: str) -> Any:
     return getattr(message, field) if message.HasField(field) else None
-
-
-def _class_array(classes: Sequence[Label]) -> NDArray[Any]:
-    """Strings stay Python objects, since fixed-width text would repeat the longest name for every row."""
-    kinds = set(map(type, classes))
-    return np.array(classes, None if kinds in ({int}, {bool}) else object)
 
 
 def _plain(value: Any) -> Any:

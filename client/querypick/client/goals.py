@@ -11,11 +11,13 @@ class Complete:
 
     max_error: float = 0.05
     confidence: float = 0.95
+    tolerance: float | None = None
+    """For regression, which needs it: a value within this distance of the true one is right."""
 
 
 @dataclass(frozen=True)
 class Find:
-    """Find the rows of one class. Done when, with this confidence, at least `recall` of them are labeled."""
+    """Find the rows of one class or tag. Done when, with this confidence, `recall` of them are labeled."""
 
     wanted: Label
     recall: float = 0.95

@@ -10,15 +10,30 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from querypick.client.goals import Complete, Find
 from querypick.client.images import with_images
-from querypick.client.labels import Labels, as_list, valid_text
+from querypick.client.labels import KINDS
+from querypick.client.labels.base import Labels
+from querypick.client.labels.items import flatten_items
+from querypick.client.labels.lists import as_list, as_numbers, is_gap, valid_text
 from querypick.client.progress import OnProgress
 from querypick.client.sources import DenseSource, FeatureSource, ListSource, Source, feature_source
 from querypick.common.arrays import as_array, column_names
+from querypick.common.choices import DEFAULT_BATCH_SIZE
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Label, read_labels
 from querypick.v1 import service_pb2 as pb
 from querypick.v1 import sizes
-from querypick.v1.fields import FIELDS, LISTS, MATRICES, Call, Field, Form
+from querypick.v1.fields import (
+    FIELDS,
+    LISTS,
+    MATRICES,
+    POOL_LISTS,
+    Call,
+    Field,
+    Form,
+    Kind,
+    kind_of,
+    refuse_foreign,
+)
 from querypick.v1.parameters import encode_choice, encode_strategy, set_value
 from querypick.v1.table_pb2 import ColumnOverride, ColumnType
 from querypick.v1.tables import as_native
@@ -45,54 +60,62 @@ class Request:
         """Check the arguments that are named after fields. Ids stay here: indices are enough to find them."""
         given = {name: value for name, value in arguments.items() if name in FIELDS and name not in _OWN_CODE}
         options = _options(given, arguments)
+        kind = kind_of(arguments["task"], given.get("item_probabilities") is not None)
+        refuse_foreign(
+            kind, (name for name, value in arguments.items() if value is not None and name != "labels")
+        )
         given = with_images(given, _mapping("column_types", arguments.get("column_types")))
-        matrices = {
-            field.name: value
+        headers = {
+            name: column_names(value)
+            for name, value in given.items()
+            if FIELDS[name].has_class_columns and value is not None
+        }
+        labels = KINDS[kind](arguments["labels"], arguments["classes"], headers, _other_classes(arguments))
+        if kind == "items":
+            items = flatten_items(given["item_probabilities"], len(labels.classes))
+            given["item_probabilities"], given["item_counts"] = items
+        sources = {
+            field.name: _matrix_source(field, value, labels)
             for field in MATRICES
             if (value := given.get(field.name)) is not None
             and not (field.name == "labeled" and _is_empty(value))
         }
-        headers = {
-            name: column_names(value) for name, value in matrices.items() if FIELDS[name].form is Form.MATRIX
-        }
-        labels = Labels(arguments.get("labels"), arguments.get("classes"), headers, _other_classes(arguments))
-        sources = {name: _matrix_source(FIELDS[name], value, labels) for name, value in matrices.items()}
-        is_job = any(arguments.get(name) is not None for name in ("goal", "receipts"))
-        if is_job and headers and arguments.get("classes") is None:
-            labels.number_columns(max(sources[name].shape[-1] for name in headers))
-        descriptions = _mapping("descriptions", arguments.get("descriptions"))
-        options.descriptions.update(
-            labels.describe(descriptions, may_add=arguments.get("classes") is None and not headers)
+        width = max((sources[name].shape[-1] for name in headers), default=0)
+        labels.number_columns(
+            width, is_job=any(arguments.get(name) is not None for name in ("goal", "receipts"))
         )
+        options.descriptions.update(labels.describe(_mapping("descriptions", arguments.get("descriptions"))))
         _write_goal(options.goal, arguments.get("goal"), labels)
         options.classes.extend(labels.class_names)
-        rows = next((source.shape[0] for name, source in sources.items() if not FIELDS[name].is_labeled), 0)
-        if "unlabeled" not in sources and (model_labels := given.get("model_labels")) is not None:
-            rows = len(as_list("model_labels", model_labels))
+        rows = next((source.shape[0] for name, source in sources.items() if FIELDS[name].has_pool_rows), None)
+        if rows is None and (
+            name := next((name for name in POOL_LISTS if given.get(name) is not None), None)
+        ):
+            given[name] = as_list(name, given[name])
+            rows = len(given[name])
             if not rows:  # an empty list does not travel, but an empty pool must
                 sources["unlabeled"] = feature_source("unlabeled", [])
+        rows = rows or 0
         lists = [
             _list_source(field, given[field.name], labels, rows)
             for field in LISTS
             if given.get(field.name) is not None
         ]
-        ids, class_count = (
-            arguments.get("ids"),
-            max([len(labels.classes), *(sources[name].shape[-1] for name in headers)]),
-        )
-        scored = (
-            max([len(labels), *(source.shape[0] for source in sources.values())])
-            if call == "review"
-            else rows
-        )
-        predicts = call != "select" or options.HasField("goal")
+        labeled_rows = max([len(labels), *(source.shape[0] for source in sources.values())])
+        ids = arguments.get("ids")
         return cls(
             call,
             options,
-            [*sources.values(), _text_source("labels", labels.names()), *lists],
+            [*sources.values(), ListSource(labels.field, *labels.encode()), *lists],
             labels,
             None if ids is None else _read_ids(ids, rows),
-            sizes.reply_bytes(options, scored, class_count + 2, predicts=predicts),
+            _reply_bytes(
+                options,
+                call,
+                kind,
+                labeled_rows if call == "review" else rows,
+                max(width, len(labels.classes)),
+            ),
         )
 
     @property
@@ -155,7 +178,7 @@ def _options(given: Mapping[str, Any], arguments: Mapping[str, Any]) -> pb.Selec
 
 def _other_classes(arguments: Mapping[str, Any]) -> set[Label]:
     named = {name: arguments.get(name) for name in ("model_labels", "labeled_model_labels")}
-    if isinstance(goal := arguments.get("goal"), Find):
+    if isinstance(goal := arguments.get("goal"), Find) and arguments["task"] != "regression":
         named["goal.find.wanted"] = [goal.wanted]
     lists = (read_labels(name, as_list(name, values)) for name, values in named.items() if values is not None)
     return set().union(*lists)
@@ -170,9 +193,10 @@ def _write_goal(message: pb.Goal, goal: Any, labels: Labels) -> None:
     settings = getattr(message, kind)
     for descriptor in settings.DESCRIPTOR.fields:
         field, value = f"goal.{kind}.{descriptor.name}", getattr(goal, descriptor.name)
-        set_value(
-            settings, descriptor, labels.name(field, value) if descriptor.name == "wanted" else value, field
-        )
+        if descriptor.name == "wanted":
+            value = labels.name(field, value)
+        if value is not None or descriptor.name != "tolerance":
+            set_value(settings, descriptor, value, field)
 
 
 def _mapping(field: str, value: Any) -> Mapping[Any, Any]:
@@ -208,22 +232,31 @@ def _list_source(field: Field, value: Any, labels: Labels, rows: int) -> ListSou
         return ListSource(name, _row_numbers(name, value, rows), _VARINT_BYTES)
     if field.form is Form.CLASSES:
         return ListSource(name, labels.positions(name, value), _VARINT_BYTES)
-    entries = as_list(name, value)
-    kind, expected, gap = (
-        (str, "a string", "") if field.form is Form.TEXTS else (numbers.Real, "a number", np.nan)
-    )
+    if field.form is Form.TEXTS:
+        return _text_source(name, as_list(name, value))
+    entries = as_list(name, value) if field.form is Form.COUNTS else as_numbers(name, value).tolist()
+    if rows and len(entries) != rows and not field.is_labeled:  # an empty list would pass for none at all
+        argument = "item_probabilities" if field.form is Form.COUNTS else name
+        raise InvalidInput(argument, f"has {len(entries)} entries for {rows} unlabeled rows")
+    return ListSource(name, entries, 8)
+
+
+def _text_source(field: str, entries: list[Any]) -> ListSource:
     for row, entry in enumerate(entries):
-        if isinstance(entry, kind):
-            continue
-        if str(entry) not in ("None", "nan", "<NA>"):  # as lists, numpy and pandas have a gap
-            raise InvalidInput(name, f"{{value}} is not {expected}", row=row, value=f"{entry!r:.60}")
-        entries[row] = gap
-    return _text_source(name, entries) if kind is str else ListSource(name, entries, 8)
-
-
-def _text_source(field: str, texts: list[str]) -> ListSource:
+        if not isinstance(entry, str) and not is_gap(entry):
+            raise InvalidInput(field, "{value} is not a string", row=row, value=f"{entry!r:.60}")
+    texts = [entry if isinstance(entry, str) else "" for entry in entries]
     longest = max((len(valid_text(field, text).encode()) for text in set(texts)), default=0)
     return ListSource(field, texts, longest + 3)
+
+
+def _reply_bytes(options: pb.SelectQueriesRequest, call: Call, kind: Kind, rows: int, classes: int) -> int:
+    """At most how large the reply is."""
+    predicts = call != "select" or options.HasField("goal")
+    picks = options.batch_size or (rows if options.HasField("budget") else DEFAULT_BATCH_SIZE)
+    return sizes.ReplyShape(classes + 2, sizes.label_bytes(kind, classes), predicts).reply_bytes(
+        options, rows, picks
+    )
 
 
 def _row_numbers(field: str, value: Any, rows: int) -> list[int]:

@@ -40,6 +40,9 @@ class GoalStatus:
 class Picks(BasePicks):
     """What `select` returns."""
 
+    task: str
+    cost: float | None
+    """What the batch costs. None without `costs` or a `budget`."""
     receipts: list[str]
     """One for each pick. Keep it, and send it back with the row's label."""
     audit: NDArray[np.bool_]
@@ -54,7 +57,9 @@ class Picks(BasePicks):
     pool_outliers: NDArray[np.bool_] | None
     signals: Signals | None
     predictions: NDArray[Any] | None
-    """Each unlabeled row's predicted class: with `signals` or `Complete`, and always when done."""
+    """Each unlabeled row's predicted label: with `signals` or `Complete`, and always when done."""
+    intervals: NDArray[np.float64] | None
+    """For regression: a 90% prediction interval for each of `predictions`, rows x 2."""
     confidence: NDArray[np.float64] | None
     """With a goal: the model's confidence in each prediction."""
     accuracy: Accuracy | None
@@ -69,9 +74,13 @@ class Picks(BasePicks):
 class Predictions:
     """A model's label for every unlabeled row."""
 
+    task: str
     labels: NDArray[Any]
-    confidence: NDArray[np.float64]
-    """The model's own, from 0 to 1."""
+    """For each row a class, a value, or a list of tags."""
+    intervals: NDArray[np.float64] | None
+    """For regression: a 90% prediction interval for each value, rows x 2."""
+    confidence: NDArray[np.float64] | None
+    """The model's own chance that a label is right. None for regression without a job's tolerance."""
     accuracy: Accuracy | None
     """None unless the receipts hold an audit of these very labels."""
     error_bound: float | None
@@ -93,6 +102,7 @@ class Predictions:
 class Suspects:
     """The labeled rows whose labels are likeliest to be wrong, worst first."""
 
+    task: str
     indices: NDArray[np.int64]
     """Positions among the labeled rows."""
     suggested: NDArray[Any]
@@ -136,3 +146,5 @@ class StrategyInfo:
     needs_features: bool
     needs_model: bool
     parameters: tuple[ParameterInfo, ...]
+    tasks: tuple[str, ...]
+    """What it serves, of "classification", "regression", "multilabel" and "items"."""

@@ -7,6 +7,8 @@ ClassifierName: TypeAlias = Literal["auto", "logistic", "svm", "forest"]
 Scaling: TypeAlias = Literal["auto", "standard", "none"]
 ColumnType: TypeAlias = Literal["number", "category", "text", "date", "image", "ignored"]
 
+DEFAULT_BATCH_SIZE = 10
+
 DATE_ORDERS = {"date_dmy": "day", "date_mdy": "month"}
 """The column types that say what comes first in a date."""
 COLUMN_TYPES: tuple[str, ...] = (*get_args(ColumnType), *DATE_ORDERS)

@@ -17,12 +17,13 @@ def classes_of_columns(
     declared: Sequence[Label] | None,
     headers: Mapping[str, Sequence[Any] | None],
     wording: Wording,
+    are_tags: bool = False,
 ) -> tuple[Classes, dict[str, list[int]]]:
     """The classes, and the order in which to take the columns of each frame that is named after them.
 
     `headers` has an entry for each matrix of probabilities: its columns' names, or None for a bare array.
     """
-    classes = Classes.of(Counter(labels), declared, wording)
+    classes = Classes.of(Counter(labels), declared, wording, are_tags)
     named = {
         field: names
         for field, header in headers.items()

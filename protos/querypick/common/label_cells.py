@@ -24,7 +24,7 @@ def fold(name: str) -> str:
 def read_cell(text: str) -> str:
     """The class that a cell names, or nothing: 1 for 1.0, true for TRUE, spam for ["spam"], none for []."""
     text = text.strip()
-    if (choices := _choices(text)) is not None and len(choices) < 2:
+    if (choices := listed_choices(text)) is not None and len(choices) < 2:
         text = "".join(choices).strip()
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
@@ -46,7 +46,7 @@ def tags_among(labels: Collection[object]) -> Set[object]:
 
 def kind_of_several(name: str, tags: Collection[object] = ()) -> str | None:
     """What `name` holds if it is more than one class: a list, spans, or `tags` joined, as in a|b."""
-    if (choices := _choices(name)) is not None:
+    if (choices := listed_choices(name)) is not None:
         return "several labels" if len(choices) > 1 else None
     if _RECORDS.match(name):
         return "spans" if _SPAN.search(name) else "a structured annotation"
@@ -58,7 +58,7 @@ def _parts(name: str) -> list[str]:
     return [part.strip() for part in _SEPARATORS.split(name)]
 
 
-def _choices(text: str) -> list[str] | None:
+def listed_choices(text: str) -> list[str] | None:
     """The entries of a list of plain values, bare or as Label Studio wraps it. None for any other text."""
     if not text.startswith(("[", "{")):
         return None

@@ -22,9 +22,8 @@ from querypick.common.numerals import parse_number
 
 Label: TypeAlias = str | int | bool
 
-MULTI_LABEL = "multi-label targets are not supported: give one class for each row"
+MULTI_LABEL = 'holds several labels; give one class for each row, or pass task="multilabel"'
 
-_REAL_VALUED = "querypick picks samples for classification, not regression"
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _GAP_MARKERS = {"-1", "nan", "<na>", "#n/a", "\\n", "[]", "unlabeled", "unlabelled"}
 _GAPS_OR_WORDS = {"na", "n/a", "none", "null", "?", "-"}
@@ -43,9 +42,11 @@ class Wording:
     classes: str = "`classes`"
     no_label: str = "leave unlabeled rows out"
     first_row: Callable[[Label], int | None] = lambda _: None
+    task: str = 'task="{}"'
+    field: str = "labels"
 
     def error(self, label: Label, problem: str) -> InvalidInput:
-        return InvalidInput("labels", problem, row=self.first_row(label))
+        return InvalidInput(self.field, problem, row=self.first_row(label))
 
     def cite(self, label: Label) -> str:
         return self.citation.format(where=self.where(label), label=f"{label!r:.80}")
@@ -62,7 +63,7 @@ def as_label(value: Any) -> Label | None:
     if isinstance(value, float):
         if math.isnan(value) or value.is_integer():
             return None if math.isnan(value) else int(value)
-        raise ValueError(f"{value} is real-valued, and {_REAL_VALUED}")
+        raise ValueError(f'{value} is real-valued; for labels that are numbers, pass task="regression"')
     if isinstance(value, list | tuple | Set) or hasattr(value, "ndim"):
         raise ValueError(MULTI_LABEL)
     raise ValueError(f"must be a string, an int or a bool, not {type(value).__name__}")
@@ -110,21 +111,29 @@ class Classes:
             self._positions |= {value: position, name_of(value): position}
 
     @classmethod
-    def of(cls, counts: Mapping[Any, int], declared: Sequence[Label] | None, wording: Wording) -> "Classes":
+    def of(
+        cls,
+        counts: Mapping[Any, int],
+        declared: Sequence[Label] | None,
+        wording: Wording,
+        are_tags: bool = False,
+    ) -> "Classes":
         """The classes of labels with these counts: those declared, or else the labels, checked and sorted."""
         if "" in counts:
-            raise wording.error("", f"{wording.where('')}: is empty; {wording.no_label}")
+            problem = "has an empty tag" if are_tags else f"is empty; {wording.no_label}"
+            raise wording.error("", f"{wording.where('')}: {problem}")
         if declared is None:
             _refuse_mixed_types(counts, wording)
-            _refuse_several(counts, wording)
-            refuse_amounts(counts, sum(counts.values()), wording)
+            _refuse_several(counts, wording, are_tags)
+            if not are_tags:
+                refuse_amounts(counts, sum(counts.values()), wording)
             _refuse_gap_markers(counts, wording)
             return cls(sort_classes(counts))
         classes = cls(declared)
         if counts and not declared:
             raise InvalidInput("classes", "is empty, though there are labels")
         for stray in (label for label in counts if classes.position(label) is None):
-            _refuse_several([stray], wording)
+            _refuse_several([stray], wording, are_tags)
             raise wording.error(stray, f"{wording.cite(stray)} {classes._lacks(stray, wording)}")
         return classes
 
@@ -178,7 +187,8 @@ def refuse_amounts(labels: Collection[Any], count: int, wording: Wording) -> Non
         return
     raise wording.error(
         example,
-        f"{wording.cite(example)} and the other {kind}, and {_REAL_VALUED}; "
+        f"{wording.cite(example)} and the other {kind}; "
+        f"if they are, pass {wording.task.format('regression')}; "
         f"if they are classes, list them in {wording.classes}",
     )
 
@@ -202,13 +212,16 @@ def _refuse_mixed_types(labels: Collection[Label], wording: Wording) -> None:
         raise wording.error(odd, f"mixes strings and numbers: {wording.cite(odd)} is unlike {usual!r:.80}")
 
 
-def _refuse_several(labels: Collection[Label], wording: Wording) -> None:
+def _refuse_several(labels: Collection[Label], wording: Wording, are_tags: bool) -> None:
     tags = tags_among(labels)
     for label in labels:
         if isinstance(label, str) and (kind := kind_of_several(label, tags)):
+            fix = "in one tag; give each its own entry" if are_tags else "but each row needs one class"
+            if kind == "several labels" and not are_tags:
+                fix += f" unless you pass {wording.task.format('multilabel')}"
             raise wording.error(
                 label,
-                f"{wording.where(label)} has {kind} ({label!r:.60}), but each row needs one class; "
+                f"{wording.where(label)} has {kind} ({label!r:.60}), {fix}; "
                 f"if this is a class's name, list it in {wording.classes}",
             )
 

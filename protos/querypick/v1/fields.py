@@ -4,15 +4,19 @@ The SDK encodes its arguments by this table, and the server decodes by it. So a 
 service.proto, the signature of `Client.select`, and the engine's `Query`. Each uses the same name.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Literal, TypeAlias
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from querypick.common.choices import Task
+from querypick.common.errors import InvalidInput
 from querypick.v1.matrix_pb2 import Matrix
 from querypick.v1.service_pb2 import Chunk, Features, SelectQueriesRequest, Tags
 
+Kind: TypeAlias = Task | Literal["items"]
 Call: TypeAlias = Literal["select", "predict", "review"]
 # The calls that take these fields, and each one's unary method. "Stream" before its name gives the other.
 METHOD_NAMES: dict[Call, str] = {"select": "SelectQueries", "predict": "Predict", "review": "Review"}
@@ -65,6 +69,11 @@ class Field:
         return self.form is Form.MATRIX and self.axes[-1] == "classes"
 
     @property
+    def has_pool_rows(self) -> bool:
+        """Whether a matrix has one row for each row of the pool."""
+        return not self.is_labeled and self.axes[0] == "rows"
+
+    @property
     def is_labeled(self) -> bool:
         """Whether its rows are the labeled ones, and not the pool's."""
         return self.name.startswith("label") or self.name == "receipts"
@@ -77,5 +86,43 @@ def _field(descriptor: Any) -> Field:
 
 
 FIELDS = {descriptor.name: _field(descriptor) for descriptor in SelectQueriesRequest.DESCRIPTOR.fields}
+# Without a matrix, one of these gives the size of the pool.
+POOL_LISTS = ("item_counts", "model_labels", "model_values", "model_spread")
 MATRICES = [field for field in FIELDS.values() if field.form in (Form.FEATURES, Form.MATRIX)]
 LISTS = [field for field in FIELDS.values() if field.form is not Form.OPTION and field not in MATRICES]
+
+_OF_CLASSES = {"classes", "probabilities", "labeled_probabilities", "member_probabilities", "descriptions"}
+_OF_A_MODEL = {"model_labels", "model_confidence", "labeled_model_labels", "labeled_model_confidence"}
+_OF_A_REGRESSOR = {"model_values", "model_spread", "labeled_model_values", "labeled_model_spread"}
+# A field that is in none of these serves every kind.
+_FIELDS_OF: dict[Kind, set[str]] = {
+    "classification": {"labels", "label_votes", "previous_predictions", *_OF_CLASSES, *_OF_A_MODEL},
+    "regression": {"label_values", "member_values", *_OF_A_REGRESSOR},
+    "multilabel": {"label_tags", *_OF_CLASSES},
+    "items": {"item_probabilities", "item_counts", "classes"},
+}
+_LABEL_FIELDS = {"classification": "labels", "regression": "label_values", "multilabel": "label_tags"}
+
+
+def kind_of(task: Task, has_items: bool) -> Kind:
+    """What a call is about. Items need no task."""
+    if has_items and task != "classification":
+        raise InvalidInput("task", "has no meaning with item_probabilities; leave it out")
+    return "items" if has_items else task
+
+
+def refuse_foreign(kind: Kind, names: Iterable[str]) -> None:
+    """Raise at the first of these fields that serves only other kinds of call."""
+    for name in names:
+        served = [other for other, fields in _FIELDS_OF.items() if name in fields]
+        if not served or kind in served:
+            continue
+        problem = f"is for {' or '.join(map(_spelled, served))}, but this call has {_spelled(kind)}"
+        if name in _LABEL_FIELDS.values():
+            field = _LABEL_FIELDS.get(kind)
+            problem += f", whose labels go in `{field}`" if field else ", which need no labels"
+        raise InvalidInput(name, problem)
+
+
+def _spelled(kind: Kind) -> str:
+    return "item_probabilities" if kind == "items" else f'task="{kind}"'

@@ -1,5 +1,6 @@
 """Message sizes that the server and the SDK agree on."""
 
+from dataclasses import dataclass
 from typing import Any
 
 MIB = 1 << 20
@@ -7,21 +8,30 @@ CHUNK_BYTES = MIB
 UNARY_REPLY_BYTES = 4 * MIB  # what gRPC clients accept unless told otherwise
 
 
-def pick_bytes(mass_count: int, *, goal: bool) -> int:
-    """At most how many bytes a pick takes, apart from its id."""
-    return 40 + (208 if goal else 20) + 8 * mass_count
+@dataclass(frozen=True)
+class ReplyShape:
+    """What a reply may say about one row."""
+
+    masses: int
+    label_bytes: int
+    predicts: bool  # with a goal, and from Predict and Review
+
+    def pick_bytes(self) -> int:
+        """At most how many bytes a pick takes, apart from its id."""
+        return 40 + (228 + self.label_bytes if self.predicts else 20) + 8 * self.masses
+
+    def pool_row_bytes(self, *, score_pool: bool, signals: bool) -> int:
+        """At most how many bytes one row adds to `PoolScores`."""
+        outlier_flag = min(self.masses, 1)
+        prediction = 9 + self.label_bytes if self.predicts else self.label_bytes * signals
+        return (8 + 8 * self.masses + outlier_flag) * score_pool + prediction
+
+    def reply_bytes(self, asked: Any, rows: int, picks: int, longest_id: int = 0) -> int:
+        """About how large a unary reply would be. `asked` has the request's options."""
+        pool_row = self.pool_row_bytes(score_pool=asked.score_pool, signals=asked.signals)
+        return int(min(picks, rows) * (self.pick_bytes() + longest_id) + rows * pool_row)
 
 
-def pool_row_bytes(mass_count: int, *, score_pool: bool, signals: bool, predicts: bool) -> int:
-    """At most how many bytes one row adds to `PoolScores`."""
-    outlier_flag = min(mass_count, 1)
-    return (8 + 8 * mass_count + outlier_flag) * score_pool + (13 if predicts else 4 * signals)
-
-
-def reply_bytes(asked: Any, rows: int, mass_count: int, longest_id: int = 0, *, predicts: bool) -> int:
-    """About how large a unary reply would be. `asked` has the request's options; a goal `predicts`."""
-    pool_row = pool_row_bytes(
-        mass_count, score_pool=asked.score_pool, signals=asked.signals, predicts=predicts
-    )
-    pick = pick_bytes(mass_count, goal=predicts) + longest_id
-    return int(min(asked.batch_size, rows) * pick + rows * pool_row)
+def label_bytes(kind: str, tags: int) -> int:
+    """What one prediction takes: a value and its interval, so many tags and their count, or a class."""
+    return {"regression": 24, "multilabel": 4 + 4 * tags}.get(kind, 4)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from querypick.common.choices import ClassifierName, Scaling
+from querypick.common.choices import DEFAULT_BATCH_SIZE, ClassifierName, Scaling
 from querypick.common.results import Masses, Signals
 from querypick.strategies.base import Strategy
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask, Matrix
@@ -18,8 +18,6 @@ from querypick.strategies.targets.inputs import Sent
 if TYPE_CHECKING:
     from querypick.engine.goals.base import Goal
     from querypick.engine.goals.status import Status
-
-DEFAULT_BATCH_SIZE = 10
 
 
 def is_table(rows: Matrix) -> bool:
@@ -34,7 +32,7 @@ class Query(Sent):
     goal: Goal | None = None
     receipts: Sequence[str] = ()
     pending_receipts: Sequence[str] = ()
-    batch_size: int | None = 10  # None: `DEFAULT_BATCH_SIZE`, or with a budget as many rows as it buys
+    batch_size: int | None = None  # None: `DEFAULT_BATCH_SIZE`, or with a budget as many rows as it buys
     costs: Floats | None = None  # for each unlabeled row
     budget: float | None = None
     exclude: Sequence[int] | Indices = ()

@@ -8,7 +8,7 @@
 from collections.abc import Collection
 
 from querypick import features
-from querypick.common.choices import ClassifierName
+from querypick.common.choices import DEFAULT_BATCH_SIZE, ClassifierName
 from querypick.engine import Query
 from querypick.engine.goals.find import Find
 from querypick.engine.memory import estimate_bytes, find_bytes, review_bytes
@@ -30,17 +30,24 @@ _SMALL_EMBEDDED_BYTES = 2**15  # of distinct strings, which a sentence model rea
 _SMALL_IMAGES = 16
 
 _MESSAGE_BYTES = 4 * sizes.CHUNK_BYTES  # a chunk as it came, parsed and copied, and the one before
+_USUAL_TAGS = 4  # of one prediction
+_BYTES_PER_COST = 48  # to sort it, and to weigh a row's worth by it
 _GOAL_BYTES_PER_ROW = 120
 _BYTES_PER_RECEIPT = 1_000  # while it is decoded or encoded
 _ENGINE_BYTES_PER_STORED = 72  # the engine's cleaned, stacked and scaled copies of a sparse matrix
 
 
+def most_picks(upload: Upload, query: Query) -> int:
+    """The bound on the batch. One that a budget alone sets is not known until the work starts."""
+    return min(query.batch_size or upload.affordable or DEFAULT_BATCH_SIZE, upload.rows_to_score)
+
+
 def reply_bytes(upload: Upload, query: Query) -> int:
     """About how large a unary reply would be."""
     masses = upload.class_count + 2 if query.strategy.gives_masses or _falls_back(upload, query) else 0
-    return sizes.reply_bytes(
-        query, upload.rows_to_score, masses, upload.longest_id, predicts=_predicts(upload, query)
-    )
+    label_bytes = sizes.label_bytes(upload.kind, min(upload.class_count, _USUAL_TAGS))
+    shape = sizes.ReplyShape(masses, label_bytes, _predicts(upload, query))
+    return shape.reply_bytes(query, upload.rows_to_score, most_picks(upload, query), upload.longest_id)
 
 
 def estimate(
@@ -50,18 +57,20 @@ def estimate(
 
     `embedding_width` is 0 without a sentence model. A table's `columns` are empty until it has been read.
     """
-    rows, batch_size = upload.rows + upload.labeled_rows, min(query.batch_size, upload.rows_to_score)
+    rows, batch_size = upload.rows + upload.labeled_rows, most_picks(upload, query)
     prepared, fitted = (
         _preparation(upload, embedding_width, columns, capacity.threads),
         _fitted(upload, query),
     )
     work = Work(
+        task=upload.kind,
+        items=upload.item_count,
         rows=upload.rows,
         labeled_rows=upload.labeled_rows,
         row_width=prepared.width,
         fitted_columns=_fitted_columns(upload, prepared.width),
         classes=upload.class_count,
-        members=members.shape[1] if (members := upload.inputs.get("member_probabilities")) else 0,
+        members=upload.member_count,
         batch_size=batch_size,
         classifier=fitted if upload.labeled_rows else None,
         whole_pool=query.score_pool or query.signals,
@@ -72,6 +81,8 @@ def estimate(
     if upload.class_count > 1 and any(column.texts for column in columns):  # class names may give a model
         workspace = max(workspace, estimate_bytes(query.strategy, work))
     memory = _MESSAGE_BYTES + upload.memory + prepared.held + workspace + 2 * reply_bytes(upload, query)
+    if query.budget is not None or upload.length("costs"):
+        memory += _BYTES_PER_COST * upload.rows
     if _predicts(upload, query):
         memory += _goal_bytes(upload, batch_size)
     if upload.call == "review":
@@ -83,7 +94,8 @@ def estimate(
         slow_to_prepare
         or memory > capacity.reserve
         or rows * max(widest, prepared.width, upload.class_count) > _SMALL_CELLS
-        or rows * (upload.labeled_rows + batch_size) > _SMALL_ROW_PAIRS
+        or upload.item_count * upload.class_count > _SMALL_CELLS
+        or rows * (upload.labeled_rows + min(query.most_picks(rows), upload.rows_to_score)) > _SMALL_ROW_PAIRS
     )
     return Claim(memory, large, query.strategy.name)
 
@@ -108,7 +120,7 @@ def _fitted(upload: Upload, query: Query) -> ClassifierName | None:
     """The classifier that the call may fit."""
     if _predicts(upload, query):  # even beside the caller's probabilities, if those keep changing
         return query.classifier if upload.inputs.keys() & {"unlabeled", "labeled"} else None
-    has_probabilities = "probabilities" in upload.inputs
+    has_probabilities = bool(upload.inputs.keys() & {"probabilities", "item_probabilities"})
     if query.signals and not has_probabilities:  # they read a model, whether or not the strategy does
         return query.strategy.fits(query.classifier, False) or query.strategy.classifier(query.classifier)
     return query.strategy.fits(query.classifier, has_probabilities)

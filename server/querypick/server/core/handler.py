@@ -61,6 +61,7 @@ def _describe(strategy: type[Strategy]) -> pb.StrategyInfo:
         summary=strategy.summary,
         needs_features=strategy.needs_features,
         needs_model=strategy.needs_model,
+        tasks=strategy().tasks,
         parameters=[_describe_parameter(name, schema) for name, schema in properties.items()],
     )
 

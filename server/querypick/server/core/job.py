@@ -8,6 +8,7 @@ from typing import Any
 from querypick import features
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.engine import Query, predict, review, select
+from querypick.engine.checks import label_codes
 from querypick.engine.goals.base import Goal
 from querypick.engine.goals.complete import Complete
 from querypick.engine.goals.find import Find
@@ -26,6 +27,7 @@ from querypick.v1.service_pb2 import Chunk, SelectQueriesRequest
 from querypick.v1.sizes import MIB
 
 _NOT_FOR_THE_QUERY = {"seed", "classes", "column_types", "descriptions"}  # the job and its upload read these
+_RANKS_ROWS = ("probabilities", "item_probabilities", "model_spread", "member_values")  # without features
 
 
 class Job:
@@ -61,13 +63,13 @@ class Job:
     def run(self, run: Run, make_room: Callable[[], None] | None = None) -> Reply:
         """Do the work. This blocks.
 
-        What a table's features take is known only once its columns are read. `claim` grows then, and
-        `make_room` must return when that much is free, or raise.
+        What a table's features take is known only once its columns are read, and what a budget buys once
+        the costs are sorted. `claim` grows then, and `make_room` must return when that is free, or raise.
         """
 
         read: features.Featurized | None = None
 
-        def claim_features(columns: Collection[Parsed]) -> None:
+        def claim_more(columns: Collection[Parsed] = ()) -> None:
             self.claim = self._checked_claim(columns)
             if make_room:
                 make_room()
@@ -86,9 +88,9 @@ class Job:
                 descriptions=self.upload.descriptions,
                 scaling=query.scaling,
                 run=run,
-                labels=query.labels,
-                on_read=claim_features,
-                required=query.probabilities is None,
+                labels=label_codes(query),
+                on_read=claim_more,
+                required=all(getattr(query, name) is None for name in _RANKS_ROWS),
             )
             query = replace(query, unlabeled=read.unlabeled, labeled=read.labeled, scaling="none")
             query = replace(query, column_groups=read.column_groups, class_similarity=read.class_similarity)
@@ -96,6 +98,9 @@ class Job:
 
         classes = self.upload.classes()
         self._check_kinds()
+        if self.query.budget is not None:
+            self.upload.count_affordable(self.query.budget)
+            claim_more()
         query = replace(
             self.query,
             **self.upload.data(classes),
@@ -108,13 +113,18 @@ class Job:
         call = {"select": select, "predict": predict, "review": review}[self.upload.call]
         result = call(query, run, prepare)
         if read is None:
-            return Reply(result, classes, self.upload.ids)
+            return Reply(result, query.task, classes, self.upload.ids)
         result = replace(result, scaling=read.scaling, warnings=[*read.warnings, *result.warnings])
-        return Reply(result, classes, self.upload.ids, read.columns, read.encoder)
+        return Reply(result, query.task, classes, self.upload.ids, read.columns, read.encoder)
 
     def _checked_claim(self, columns: Collection[Parsed] = ()) -> Claim:
-        batch_size = min(self.query.batch_size, self.upload.rows_to_score)
-        check_limit(self._settings, "max_batch_size", batch_size, "batch_size asks for {} rows")
+        is_open = self.query.batch_size is None and self.query.budget is not None
+        asked = (
+            "without a batch_size, the budget buys up to {} rows"
+            if is_open
+            else "batch_size asks for {} rows"
+        )
+        check_limit(self._settings, "max_batch_size", cost.most_picks(self.upload, self.query), asked)
         claim = cost.estimate(self.upload, self.query, self._capacity, self._text_model.dimensions, columns)
         claim = replace(claim, memory=claim.memory + self._held)
         if claim.memory > self._capacity.large_memory:

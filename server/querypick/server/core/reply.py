@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any
 
+from querypick.common.choices import Task
 from querypick.common.results import Column
 from querypick.engine import Answer
 from querypick.engine.goals.status import Status
+from querypick.server.core.labels import KINDS
 from querypick.v1 import service_pb2 as pb
 from querypick.v1 import sizes
 from querypick.v1.arrays import append_array
@@ -16,6 +18,8 @@ from querypick.v1.table_pb2 import ColumnReport, ColumnType
 
 _CLASSIFIERS = choices(pb.Classifier.DESCRIPTOR)
 _SCALINGS = choices(pb.Scaling.DESCRIPTOR)
+# Classification goes unsaid, as in replies from before there were tasks.
+_TASKS = choices(pb.Task.DESCRIPTOR) | {"classification": pb.TASK_UNSPECIFIED}
 _STAGES = choices(pb.Stage.DESCRIPTOR)
 _COLUMN_TYPES = choices(ColumnType.DESCRIPTOR)
 
@@ -25,6 +29,7 @@ class Reply:
     """A result, with the names that the engine does not know."""
 
     result: Answer
+    task: Task
     classes: Sequence[str]
     ids: Sequence[str]
     columns: Sequence[Column] = ()
@@ -46,7 +51,7 @@ class Reply:
         yield first
         for picks in batches:
             yield pb.StreamSelectQueriesResponse(more_picks=pb.MorePicks(picks=picks))
-        row_bytes = sizes.pool_row_bytes(self._mass_count(), score_pool=True, signals=True, predicts=True)
+        row_bytes = self._shape().pool_row_bytes(score_pool=True, signals=True)
         step = max(sizes.CHUNK_BYTES // row_bytes, 1)
         for start in range(0, self._pool_rows(), step):
             part = pb.StreamSelectQueriesResponse()
@@ -70,6 +75,8 @@ class Reply:
             if signals is None
             else pb.Signals(ambiguity=signals.ambiguity, unexplored=signals.unexplored, kappa=signals.kappa),
             encoder=self.encoder,
+            cost=result.cost,
+            task=_TASKS[self.task],
             columns=[
                 ColumnReport(name=column.name, type=_COLUMN_TYPES[column.type], note=column.note)
                 for column in self.columns
@@ -89,7 +96,7 @@ class Reply:
                     result.audit is not None and bool(result.audit[rank]),
                 )
             if result.suggested is not None:
-                pick.suggested = int(result.suggested[rank])
+                KINDS[self.task].write_suggestion(pick, result.suggested[rank])
             if masses is not None:
                 pick.masses.empty, pick.masses.ignorance = masses.empty[rank], masses.ignorance[rank]
                 append_array(pick.masses, "classes", masses.classes[rank])
@@ -99,12 +106,13 @@ class Reply:
         longest_id = (
             max((len(self.ids[row].encode()) for row in self.result.indices), default=0) if self.ids else 0
         )
-        step = max(sizes.CHUNK_BYTES // (sizes.pick_bytes(self._mass_count(), goal=True) + longest_id), 1)
+        step = max(sizes.CHUNK_BYTES // (self._shape().pick_bytes() + longest_id), 1)
         picks = self._picks()
         return iter(lambda: list(islice(picks, step)), [])
 
-    def _mass_count(self) -> int:
-        return 0 if self.result.masses is None else self.result.masses.classes.shape[1] + 2
+    def _shape(self) -> sizes.ReplyShape:
+        masses = 0 if self.result.masses is None else self.result.masses.classes.shape[1] + 2
+        return sizes.ReplyShape(masses, sizes.label_bytes(self.task, len(self.classes)), predicts=True)
 
     def _pool_rows(self) -> int:
         lists = (self.result.pool_scores, self.result.predictions)
@@ -115,7 +123,6 @@ class Reply:
         lists = {
             "scores": result.pool_scores,
             "outliers": result.pool_outliers,
-            "predictions": result.predictions,
             "confidence": result.confidence,
             "needs_vote": result.needs_vote,
         }
@@ -123,7 +130,11 @@ class Reply:
             lists.update(
                 class_masses=masses.classes, empty_masses=masses.empty, ignorance_masses=masses.ignorance
             )
+        if result.intervals is not None:
+            lists.update(interval_low=result.intervals[:, 0], interval_high=result.intervals[:, 1])
         pool.first_row = rows.start
+        if result.predictions is not None:
+            KINDS[self.task].write_predictions(pool, result.predictions[rows])
         for field, values in lists.items():
             if values is not None:
                 append_array(pool, field, values[rows])

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from querypick.common.errors import InvalidInput, LimitExceeded
-from querypick.common.labels import Classes, Wording, refuse_amounts, sort_classes
+from querypick.common.labels import sort_classes
 from querypick.common.phrases import quoted
 from querypick.server.core.inputs import DenseInput, Input, SparseInput, TableInput
+from querypick.server.core.labels import KINDS
 from querypick.server.settings import ServerSettings
-from querypick.v1.fields import FIELDS, MATRICES, Call, Field, Form
+from querypick.v1.fields import FIELDS, MATRICES, POOL_LISTS, Call, Field, Form, kind_of, refuse_foreign
 from querypick.v1.parameters import decode_choice
-from querypick.v1.service_pb2 import Chunk, SelectQueriesRequest
+from querypick.v1.service_pb2 import Chunk, SelectQueriesRequest, Task
 from querypick.v1.table_pb2 import ColumnType
 
 _KINDS: dict[str, Any] = {"dense": DenseInput, "sparse": SparseInput, "table": TableInput}
@@ -39,7 +40,11 @@ class Upload:
         self._has_goal = request.goal.WhichOneof("kind") is not None
         self._wanted = request.goal.find.wanted
         self._list_bytes = 0
-        self._label_codes: dict[str, int] = {}  # in order of first appearance
+        task: Any = decode_choice(Task.DESCRIPTOR, request.task, "task") or "classification"
+        self.kind = kind_of(task, request.HasField("item_probabilities"))
+        refuse_foreign(self.kind, (field.name for field, _ in request.ListFields()))
+        self.labels = KINDS[self.kind](settings)
+        self.affordable: int | None = None  # the most rows that the budget buys, once all costs have come
         self._numbers: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._lengths: Counter[str] = Counter()
@@ -65,8 +70,19 @@ class Upload:
     @property
     def rows(self) -> int:
         """The rows of the pool."""
-        declared = (source.shape[0] for name, source in self.inputs.items() if not FIELDS[name].is_labeled)
-        return next(declared, self._lengths["model_labels"])
+        declared = (source.shape[0] for name, source in self.inputs.items() if FIELDS[name].has_pool_rows)
+        return next(declared, max(self._lengths[name] for name in POOL_LISTS))
+
+    @property
+    def item_count(self) -> int:
+        """The items of all rows of the pool."""
+        return items.shape[0] if (items := self.inputs.get("item_probabilities")) else 0
+
+    @property
+    def member_count(self) -> int:
+        """The members of the caller's ensemble."""
+        sent = (source.shape[1] for name, source in self.inputs.items() if "members" in FIELDS[name].axes)
+        return next(sent, 0)
 
     @property
     def rows_to_score(self) -> int:
@@ -78,7 +94,7 @@ class Upload:
         """Whether a job has used up its pool. One that was left out by mistake must not pass for that."""
         is_declared = any(not FIELDS[name].is_labeled for name in self.inputs)
         is_job = self._has_goal or self.call == "predict"
-        return is_job and is_declared and not self.rows and self._lengths["labels"] > 0
+        return is_job and is_declared and not self.rows and self.labels.rows > 0
 
     @property
     def ids(self) -> list[str]:
@@ -89,23 +105,27 @@ class Upload:
     def labeled_rows(self) -> int:
         """The labeled rows, as far as is known."""
         declared = (source.shape[0] for name, source in self.inputs.items() if FIELDS[name].is_labeled)
-        return max([self._lengths["labels"], *declared])
+        return max([self.labels.rows, *declared])
 
     @property
     def class_count(self) -> int:
         """The classes, as far as is known."""
-        named = len(self._given_classes) or len(self._label_codes) + len(self.descriptions)
-        return max(named, len(self._label_codes), *self._probability_widths().values())
+        named = len(self._given_classes) or len(self.labels.names) + len(self.descriptions)
+        return max(named, len(self.labels.names), *self._probability_widths().values())
 
     @property
     def has_model(self) -> bool:
-        """Whether there are probabilities, or labels enough to fit a classifier."""
-        return bool(self._probability_widths()) or len(self._label_codes) > 1
+        """Whether there are a caller's predictions, or labels enough to fit a model."""
+        sent = any(
+            FIELDS[name].form is Form.MATRIX and source.shape[0] for name, source in self.inputs.items()
+        )
+        return sent or self._lengths["model_spread"] > 0 or self.labels.can_fit
 
     @property
     def memory(self) -> int:
         """Bytes that the data so far, and every declared matrix, will take."""
-        return self._list_bytes + sum(source.memory for source in self.inputs.values())
+        lists = self._list_bytes + self.labels.memory(self.class_count)
+        return lists + sum(source.memory for source in self.inputs.values())
 
     @property
     def memory_in_use(self) -> int:
@@ -124,6 +144,7 @@ class Upload:
         """Take the data of the request itself, or of a chunk."""
         for descriptor, value in part.ListFields():
             field = FIELDS[descriptor.name]
+            refuse_foreign(self.kind, [field.name])
             if field.form is Form.FEATURES:
                 if kind := value.WhichOneof("kind"):
                     self._add_rows(field.name, _KINDS[kind], getattr(value, kind))
@@ -137,6 +158,7 @@ class Upload:
         """Raise if less came than was declared."""
         for source in self.inputs.values():
             source.check_whole()
+        self._check_items()
         if not (self.rows or self.is_all_labeled or self.call == "review"):
             raise InvalidInput(
                 "unlabeled", "the pool is empty: send at least one row of features or probabilities"
@@ -144,27 +166,30 @@ class Upload:
         if self.ids and len(self.ids) != self.rows:
             raise InvalidInput("ids", f"has {len(self.ids)} entries for {self.rows} unlabeled rows")
 
+    def count_affordable(self, budget: float) -> None:
+        """Set `affordable`. The engine refuses costs and budgets that make no sense."""
+        costs = np.concatenate(self._numbers.get("costs") or [np.ones(self.rows)])
+        if costs.min(initial=0) >= 0:
+            with np.errstate(over="ignore"):
+                self.affordable = int(np.count_nonzero(np.sort(costs).cumsum() <= budget))
+
     def data(self, classes: Sequence[str]) -> dict[str, Any]:
         """What the engine takes, by field: all but the ids."""
         data: dict[str, Any] = {
             name: source.value()
             for name, source in self.inputs.items()
-            if source.shape[0] or name == "probabilities"
+            if source.shape[0] or name in ("probabilities", "item_probabilities")
         }
         data |= {name: np.concatenate(pieces) for name, pieces in self._numbers.items()}
         data |= {name: texts for name, texts in self._texts.items() if name != "ids"}
-        if "labels" in data:
-            positions = {name: position for position, name in enumerate(classes)}
-            data["labels"] = np.array([positions[name] for name in self._label_codes], np.int64)[
-                data["labels"]
-            ]
+        if self.labels.rows:
+            data["labels"] = self.labels.value(classes)
         return data
 
     def classes(self) -> list[str]:
         """The classes, checked against the width of the probabilities."""
         widths = self._probability_widths()
-        counts = dict(zip(self._label_codes, np.bincount(self._codes()).tolist(), strict=True))
-        found = Classes.of(counts, self._given_classes or None, self._wording())
+        found = self.labels.classes(self._given_classes or None)
         if widths and not self._given_classes:
             found.require_one_order(next(iter(widths)))
         classes = [str(name) for name in found.values or range(next(iter(widths.values()), 0))]
@@ -188,6 +213,7 @@ class Upload:
         """Let go of the data now, even if a traceback still refers to this object."""
         self.inputs.clear()
         self.ids.clear()
+        self.labels.clear()
         self._texts.clear()
         self._numbers.clear()
 
@@ -203,7 +229,7 @@ class Upload:
         name = field.name
         self._lengths[name] += len(entries)
         check_limit(self._settings, _row_limit(field), self._lengths[name], name + " has {} entries")
-        if name == "labels":
+        if name == self.labels.field:
             self._add_labels(entries)
         elif field.form is Form.TEXTS:
             texts = list(entries)
@@ -214,20 +240,19 @@ class Upload:
         else:
             self._extend(name, np.array(entries, np.float64 if field.form is Form.NUMBERS else np.int64))
 
-    def _add_labels(self, labels: Collection[str]) -> None:
-        """Labels are kept as codes, so that each name is held once."""
-        codes, known = self._label_codes, len(self._label_codes)
-        self._extend("labels", np.array([codes.setdefault(name, len(codes)) for name in labels], np.int64))
-        if len(codes) > self._settings.max_classes:
-            refuse_amounts(codes, self._lengths["labels"], self._wording())
-        check_limit(self._settings, "max_classes", len(codes), "labels has {} distinct values")
-        self._weigh_names("labels", list(codes)[known:])
+    def _add_labels(self, entries: Collection[Any]) -> None:
+        names, known = self.labels.names, len(self.labels.names)
+        self.labels.add(entries)
+        check_limit(self._settings, "max_classes", len(names), self.labels.field + " has {} distinct values")
+        self._weigh_names(self.labels.field, list(names)[known:])
 
-    def _codes(self) -> NDArray[np.int64]:
-        return np.concatenate(self._numbers.get("labels", [np.empty(0, np.int64)]))
-
-    def _wording(self) -> Wording:
-        return Wording(first_row=lambda name: int(np.argmax(self._codes() == self._label_codes[str(name)])))
+    def _check_items(self) -> None:
+        items, counted = (
+            self.item_count,
+            sum(int(piece.sum()) for piece in self._numbers.get("item_counts", ())),
+        )
+        if items != counted:
+            raise InvalidInput("item_counts", f"sum to {counted}, but item_probabilities has {items} items")
 
     def _extend(self, field: str, numbers: NDArray[Any]) -> None:
         self._numbers[field].append(numbers)
@@ -239,18 +264,22 @@ class Upload:
         self._list_bytes += _NAME_BYTES * len(names) + 4 * sum(map(len, names))
 
     def _probability_widths(self) -> dict[str, int]:
-        sent = (source for name, source in self.inputs.items() if FIELDS[name].form is Form.MATRIX)
+        sent = (source for name, source in self.inputs.items() if FIELDS[name].has_class_columns)
         return {source.field: source.shape[-1] for source in sent if source.shape[0]}
 
     def _check_shapes(self) -> None:
         for name, source in self.inputs.items():
             field = FIELDS[name]
-            check_limit(self._settings, _row_limit(field), source.shape[0], name + " has {} rows")
-            columns = "max_sparse_columns" if isinstance(source, SparseInput) else "max_columns"
-            limit = columns if field.form is Form.FEATURES else "max_classes"
-            check_limit(self._settings, limit, source.shape[-1], name + " has {} columns")
-            if "members" in field.axes:
-                check_limit(self._settings, "max_members", source.shape[1], name + " has {} members")
+            limits = {  # items have none but memory
+                "rows": _row_limit(field),
+                "columns": "max_sparse_columns" if isinstance(source, SparseInput) else "max_columns",
+                "classes": "max_classes",
+                "members": "max_members",
+            }
+            for axis, length in zip(field.axes, source.shape, strict=True):
+                if axis in limits:
+                    unit = "columns" if axis == "classes" else axis
+                    check_limit(self._settings, limits[axis], length, f"{name} has {{}} {unit}")
 
 
 def _row_limit(field: Field) -> str:
