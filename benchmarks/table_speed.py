@@ -140,7 +140,9 @@ def main() -> None:
             "CPU time, as a multiple of the pandas script's",
             ["File", "Size", "pandas", *names],
             (
-                measure(FILES[file], given.rows, [COMMANDS[name] for name in names], given.repeats, Path(folder))
+                measure(
+                    FILES[file], given.rows, [COMMANDS[name] for name in names], given.repeats, Path(folder)
+                )
                 for file in given.files.split(",")
             ),
         )

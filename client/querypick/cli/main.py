@@ -1,8 +1,9 @@
 """The `querypick` command."""
 
+import atexit
+import gc
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -18,6 +19,8 @@ from querypick.cli.simulate.command import simulate
 from querypick.cli.strategies import strategies
 from querypick.common.phrases import harmless
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (select, predict, review, simulate, strategies, serve, health):
     add_command(app, command)
@@ -26,6 +29,8 @@ app.add_typer(label_studio.app, name="label-studio")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"querypick {version('querypick')}")
         raise typer.Exit
 
@@ -48,6 +53,11 @@ def _expected_errors() -> tuple[type[Exception], ...]:
 def main() -> None:
     """Run the command, and show a fault that the user can fix as one line."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines would bury ours
+    # Left alone, OpenBLAS's idle threads spin for a tenth of a second after it loads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports make several hundred thousand objects that last, which the collector would visit over and over.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

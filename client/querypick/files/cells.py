@@ -3,29 +3,62 @@
 import datetime
 import json
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from querypick.files.limits import check_grid
+from querypick.files.strings import as_arrow, as_series, containing, rewritten
 
-TEXT = "string[pyarrow]"
 _PADDING = " \t\r\n\x00\x1a\u200b\ufeff\u3000"
 _NESTED = (list, dict, np.ndarray)
+_UNTIDY = "[^ -&(-~]"  # without these, a cell needs only its spaces trimmed
+_NUMBERS = ("integer", "floating", "mixed-integer-float")
+_WITHOUT_EXPONENT = (1e-4, 1e10)  # in Arrow and in Python alike
 
 
 def as_text(column: pd.Series) -> pd.Series:
     """Each cell as trimmed, composed text; a missing cell is the empty string."""
-    if isinstance(column.dtype, pd.StringDtype):
-        text = column.astype(TEXT).fillna("")
+    text = spelled(column)
+    text = rewritten(text, containing(text, _UNTIDY), tidy)
+    return as_series(pc.ascii_trim(as_arrow(text), " "), column.index)
+
+
+def spelled(column: pd.Series) -> pd.Series:
+    """`spell` for a whole column."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        text = as_arrow(spelled(column.cat.categories.to_series())).take(pa.array(codes, mask=codes < 0))
     else:
-        text = pd.Series([spell(value) for value in column.tolist()], index=column.index, dtype=TEXT)
-    if text.str.contains(r"[^ -&(-~]").any():
-        text = text.map(tidy, na_action="ignore").astype(TEXT)
-    return text.str.strip(_PADDING)
+        text = _cast(column)
+        if text.null_count and (rest := np.asarray(text.is_null()) & column.notna().to_numpy()).any():
+            text = pc.replace_with_mask(text, rest, pa.array(map(spell, column[rest].tolist()), text.type))
+    return as_series(text.fill_null(""), column.index)
+
+
+def _cast(column: pd.Series) -> pa.Array:
+    """Arrow's text for each cell that it spells as `spell` does, and null for the others."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "string":
+        return as_arrow(column)
+    if kind in _NUMBERS:
+        with suppress(OverflowError):
+            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            size, (least, most) = np.abs(numbers), _WITHOUT_EXPONENT
+            is_plain = ((size >= least) | (size == 0)) & (size < most)
+            return pa.array(numbers, mask=~is_plain).cast(pa.large_string())
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        times = column.to_numpy()
+        seconds = times.astype("datetime64[s]")
+        text = pa.array(seconds, mask=seconds != times).cast(pa.large_string())
+        return pc.replace_substring(text, " 00:00:00", "")
+    return pa.nulls(len(column), pa.large_string())
 
 
 def tidy(text: str) -> str:
@@ -64,11 +97,13 @@ def is_stored_number(value: Any) -> bool:
 
 def holds_nested(column: pd.Series) -> bool:
     """Whether any cell is a list, an object or bytes, as JSON and Parquet allow."""
-    return column.dtype == object and any(isinstance(value, (*_NESTED, bytes)) for value in column)
+    return column.dtype == object and any(
+        issubclass(kind, (*_NESTED, bytes)) for kind in set(map(type, column.tolist()))
+    )
 
 
 def frame_of_objects(path: Path, records: list[dict[str, Any]]) -> pd.DataFrame:
     """A column for each field. Untyped, so that a missing value does not round long ids into floats."""
-    fields = {field for record in records for field in record}
+    fields = set().union(*records)
     check_grid(path, len(records), len(fields), sum(map(len, records)), "give its objects the same fields")
     return pd.DataFrame(records, dtype=object)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from querypick.common.errors import InvalidInput, describe
@@ -144,19 +145,17 @@ def read_dataset(
 
 
 def read_ids(table: Table, column: str) -> list[str]:
-    ids: list[str] = as_text(table.cells[column]).tolist()
-    seen: dict[str, int] = {}
-    for row, value in enumerate(ids):
-        if not value:
-            raise FileError(
-                f"{table.where(row)} has no id in {quoted(column)}; fill it in, or leave out --id"
-            )
-        if (first := seen.setdefault(value, row)) != row:
-            raise FileError(
-                f"{table.where(row)} repeats the id {quoted(value)} of {table.place(first)}; "
-                "make the ids unique, or leave out --id"
-            )
-    return ids
+    text = as_text(table.cells[column])
+    ids: list[str] = text.tolist()
+    if not len(faulty := np.flatnonzero((text == "") | text.duplicated())):
+        return ids
+    row = faulty[0]
+    if not ids[row]:
+        raise FileError(f"{table.where(row)} has no id in {quoted(column)}; fill it in, or leave out --id")
+    raise FileError(
+        f"{table.where(row)} repeats the id {quoted(ids[row])} of {table.place(ids.index(ids[row]))}; "
+        "make the ids unique, or leave out --id"
+    )
 
 
 def _flatten(path: Path, name: str, column: pd.Series) -> Iterator[tuple[str, pd.Series]]:

@@ -43,19 +43,19 @@ _TYPOGRAPHY = {
 }
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 _UNIT = re.compile(r"(?<=\d)(?:\s[^\d\s]{1,10}|[°µa-z][^\d\s]{0,9})$")
-_LONGEST = 400
+LONGEST_NUMERAL = 400
 
 
 def shared_unit(values: Sequence[str]) -> str:
     """The unit that ends every one of the values, such as " kg", or nothing."""
-    match = _UNIT.search(values[0][-_LONGEST:]) if values else None
+    match = _UNIT.search(values[0][-LONGEST_NUMERAL:]) if values else None
     is_unit = match and not re.search("[%)]", match[0]) and all(v.endswith(match[0]) for v in values)
     return match[0] if match and is_unit else ""
 
 
 def undecorated(text: str) -> str:
     """A numeral in ASCII, without its currency or percent sign and with its minus in front."""
-    if len(text) > _LONGEST:
+    if len(text) > LONGEST_NUMERAL:
         return text
     match = _DECORATED.fullmatch(text if text.isascii() else text.translate(_TYPOGRAPHY))
     if not match:
@@ -68,7 +68,7 @@ def undecorated(text: str) -> str:
 
 def parse_number(text: str, mark: DecimalMark = "point") -> float:
     """The number that `text` spells, or NaN. A clock time counts seconds, and a percentage is a fraction."""
-    if len(text) > _LONGEST:
+    if len(text) > LONGEST_NUMERAL:
         return math.nan
     if numeral := _NUMERAL[mark].fullmatch(text) or _NUMERAL[mark].fullmatch(undecorated(text)):
         return float(numeral[0].translate(_RESPELLING[mark]))

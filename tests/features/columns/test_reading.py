@@ -7,7 +7,7 @@ import pytest
 from querypick.client import QueryPickError
 from querypick.common.errors import InvalidInput
 from querypick.features import featurize
-from querypick.features.columns.dates import parse_date
+from querypick.features.columns.dates import parse_dates
 
 ROWS = 120
 RNG = np.random.default_rng(0)
@@ -312,7 +312,7 @@ def test_other_numbers_are_not_taken_for_serial_dates(name, cells):
 
 def test_years_past_9999_are_dates():
     far = np.datetime64("52951-07-27T10:00:00").astype(np.int64)
-    assert parse_date("52951-07-27 10:00:00") == (far, far)
+    assert parse_dates(["52951-07-27 10:00:00"]).tolist() == [[far, far]]
 
 
 @pytest.mark.parametrize("overrides", [{}, {"x": "category"}])

@@ -1,42 +1,39 @@
-"""CSV and TSV.
-
-The standard library splits the records, because it alone tells a short row from one with empty cells and
-knows the line on which each starts. They go into Arrow-backed columns a block at a time.
-"""
+"""CSV and TSV: which separator a file has, and whether its rows fit its header."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from querypick.common.phrases import counted
-from querypick.files.cells import TEXT, tidy
+from querypick.files.cells import as_text, tidy
 from querypick.files.errors import FileError
 from querypick.files.limits import check_columns, check_grid
 from querypick.files.reading.grid import table_from_grid
 from querypick.files.reading.header import HEAD_ROWS, names_column, separator_within_cells, split_head
+from querypick.files.reading.splitting import MAX_CELL_CHARACTERS, Records, Splitter
 from querypick.files.reading.text import format_of
-from querypick.files.table import ReadOptions, Table
+from querypick.files.strings import as_series
+from querypick.files.table import ReadOptions, Rows, Table
 
-MAX_CELL_CHARACTERS = 10_000_000
-_BLOCK_CELLS = 1_000_000
+_HEAD_BYTES, _BLOCK_BYTES = 2**15, 2**20
+_BLOCK_ROWS = 256  # at least, so that a wide table is not cut into slivers
 _SAMPLE_CHARACTERS = 1_000_000
 _FEWEST_FOR_A_HABIT = 3
-_Record = tuple[int, list[str]]
 
 
 def read_delimited(path: Path, text: str, anchor: str | None, options: ReadOptions) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     delimiter = options.delimiter or _find_delimiter(path, text[:_SAMPLE_CHARACTERS], anchor)
-    records = _records(path, text, delimiter, options.quotes)
-    head = list(islice(records, HEAD_ROWS + (options.header_row or 0)))
-    lines, rows = [line for line, _ in head], [row for _, row in head]
+    splitter = Splitter(path, text, delimiter, quotes=options.quotes)
+    lines, rows = _head(splitter, HEAD_ROWS + (options.header_row or 0))
     if options.delimiter is None and (inner := separator_within_cells(rows, delimiter)):
         raise FileError(
             f"{path} has each row wrapped in one pair of quotes, so its {inner!r} separates nothing; "
@@ -45,8 +42,7 @@ def read_delimited(path: Path, text: str, anchor: str | None, options: ReadOptio
     top, start = split_head(path, rows, lines, anchor, options)
     header_line = lines[start - 1] if start else None
     body = _Body(path, delimiter, header_line, top[-1], ends_with_label=names_column(top[-1][-1:], anchor))
-    cells = body.gather(chain(head[start:], records))
-    positions = np.array(body.lines, np.intp)
+    cells, positions = body.gather(splitter.blocks(max(_BLOCK_BYTES, 8 * _BLOCK_ROWS * len(top[-1]))))
     return table_from_grid(path, top, cells, positions, unit="line", delimiter=delimiter)
 
 
@@ -79,28 +75,39 @@ def _is_punctuation(sample: str, mark: str) -> bool:
     return bool(spaced) and len(rows[0]) == 1 and sum(spaced) >= 0.8 * len(spaced)
 
 
-def _records(path: Path, text: str, delimiter: str, quotes: bool) -> Iterator[_Record]:
-    reader = csv.reader(
-        (line + "\n" for line in text.split("\n")),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = 1
-    try:
-        for record in reader:
-            yield line, record
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if "limit" in str(error):
-            raise FileError(
-                f"{path}, line {line}: a cell is over {MAX_CELL_CHARACTERS:,} characters"
-            ) from error
-        raise FileError(
-            f"{path}, line {line}: a cell starts with a quote but does not end with one; put the whole cell "
-            "in quotes and double those inside it, or pass --no-quotes if quotes are plain text in this file"
-        ) from error
+def _head(splitter: Splitter, count: int) -> tuple[list[int], list[list[str]]]:
+    """The first records' lines and cells."""
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    for records in splitter.blocks(_HEAD_BYTES):
+        lines += records.lines[: count - len(rows)].tolist()
+        rows += map(records.row, range(len(lines) - len(rows)))
+        if len(rows) == count:
+            break
+        if records.fault:
+            raise records.fault
+    return lines, rows
+
+
+def _reach(records: Records, width: int) -> Rows:
+    """How many cells each record has, not counting empty last ones where it has other than `width`."""
+    is_odd = records.widths != width
+    widths = records.widths[is_odd]
+    owners = np.repeat(np.arange(len(widths)), widths)
+    columns = np.arange(len(owners)) - (np.cumsum(widths) - widths)[owners]
+    cells = as_series(records.cells.take(records.firsts[is_odd][owners] + columns))
+    filled = (as_text(cells) != "").to_numpy(bool)
+    reach = np.where(is_odd, 0, width)
+    np.maximum.at(reach, np.flatnonzero(is_odd)[owners[filled]], columns[filled] + 1)
+    return reach
+
+
+def _columns(records: Records, width: int) -> list[pa.Array]:
+    """Records padded or trimmed to one width."""
+    rows, columns = len(records.firsts), np.arange(width)[:, None]
+    places = pa.array((records.firsts + columns).ravel(), mask=(columns >= records.widths).ravel())
+    cells = records.cells.take(places).fill_null("")
+    return [cells.slice(at * rows, rows) for at in range(width)]
 
 
 @dataclass
@@ -112,33 +119,38 @@ class _Body:
     header_line: int | None
     names: Sequence[str]
     ends_with_label: bool
-    lines: list[int] = field(default_factory=list)
     without_label: list[int] = field(default_factory=list)
 
-    def gather(self, records: Iterator[_Record]) -> pd.DataFrame:
+    def gather(self, blocks: Iterable[Records]) -> tuple[pd.DataFrame, Rows]:
+        """The cells, and each row's line."""
         width = len(self.names)
         check_columns(self.path, width)
-        blocks, cells = [pd.DataFrame(columns=range(width), dtype=TEXT)], 0
-        records = (record for record in records if len(record[1]) == width or any(map(tidy, record[1])))
-        while block := list(islice(records, _BLOCK_CELLS // width + 1)):
-            self.lines += [line for line, _ in block]
-            cells += sum(len(row) for _, row in block)
-            check_grid(self.path, len(self.lines), width, cells, "delete the header's empty cells")
-            rows = [row if len(row) == width else self._fit(line, row) for line, row in block]
-            blocks.append(pd.DataFrame(rows, dtype=TEXT))
+        parts, lines, rows, cells = [], [], 0, 0
+        for block in blocks:
+            if block.fault:
+                raise block.fault
+            records = block.only(block.lines > (self.header_line or 0))
+            reach = _reach(records, width)
+            records, reach = records.only(reach > 0), reach[reach > 0]
+            rows, cells = rows + len(reach), cells + int(records.widths.sum())
+            check_grid(self.path, rows, width, cells, "delete the header's empty cells")
+            self._check_fit(records, reach)
+            parts.append(_columns(records, width))
+            lines.append(records.lines)
         # Programs that drop the separator of an empty last cell do so throughout; a rare short row is a slip.
         if 0 < len(self.without_label) < _FEWEST_FOR_A_HABIT:
             raise self._ragged(self.without_label[0], width - 1)
-        return pd.concat(blocks, ignore_index=True)
+        columns = (as_series(pa.concat_arrays(column)) for column in zip(*parts, strict=True))
+        return pd.DataFrame(dict(enumerate(columns)), copy=False), np.concatenate(lines)
 
-    def _fit(self, line: int, row: list[str]) -> list[str]:
-        """Pad or trim a row that differs from the header only by separators that hold nothing."""
-        width = len(self.names)
-        if self.ends_with_label and len(row) == width - 1:
-            self.without_label.append(line)
-        elif any(map(tidy, [*row[width:], *self.names[len(row) :]])):
-            raise self._ragged(line, len(row))
-        return (row + [""] * width)[:width]
+    def _check_fit(self, records: Records, reach: Rows) -> None:
+        """A row may differ from the header only by separators that hold nothing."""
+        width, widths = len(self.names), records.widths
+        named = max((at + 1 for at, name in enumerate(self.names) if tidy(name)), default=0)
+        lacks_label = (widths == width - 1) & self.ends_with_label
+        self.without_label += records.lines[lacks_label][:_FEWEST_FOR_A_HABIT].tolist()
+        if len(ragged := np.flatnonzero((reach > width) | ((widths < named) & ~lacks_label))):
+            raise self._ragged(int(records.lines[ragged[0]]), int(widths[ragged[0]]))
 
     def _ragged(self, line: int, cells: int) -> FileError:
         if cells < len(self.names):

@@ -10,8 +10,8 @@ import pandas as pd
 from querypick.common.images import IMAGE_COLUMN, is_image_name
 from querypick.common.label_cells import fold
 from querypick.common.phrases import counted, listed
-from querypick.files.cells import TEXT
 from querypick.files.errors import FileError
+from querypick.files.strings import TEXT
 from querypick.files.table import Table
 
 FOLDER_COLUMN = "folder"

@@ -5,7 +5,6 @@ from pathlib import Path
 from querypick.files.errors import FileError
 from querypick.files.limits import check_bytes
 from querypick.files.reading.delimited import read_delimited
-from querypick.files.reading.parquet import read_parquet
 from querypick.files.reading.records import (
     is_ris,
     read_json,
@@ -14,7 +13,6 @@ from querypick.files.reading.records import (
     with_citation_details,
 )
 from querypick.files.reading.text import format_of, is_gzipped, read_text
-from querypick.files.reading.workbook import read_workbook
 from querypick.files.table import ReadOptions, Table
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".data")
@@ -43,8 +41,12 @@ def _read(path: Path, anchor: str | None, options: ReadOptions) -> Table:
         raise FileError(f"{path} is empty")
     check_bytes(path, path.stat().st_size)
     if kind == ".parquet":
+        from querypick.files.reading.parquet import read_parquet  # only these files pay for their libraries
+
         return read_parquet(path)
     if kind in WORKBOOKS:
+        from querypick.files.reading.workbook import read_workbook
+
         return read_workbook(path, anchor, options)
     text = read_text(path, options.encoding)
     if kind in _RECORDS:

@@ -59,7 +59,9 @@ def table_from_grid(
     if len(rows) > 1 and _is_total(body.iloc[rows[-1]]):
         notes.append(f"left out the totals in {unit} {positions[rows[-1]]}")
         rows = rows[:-1]
-    cells = body.set_axis(own_names, axis=1).iloc[rows, columns].reset_index(drop=True)
+    is_unbroken = len(rows) and rows[-1] - rows[0] < len(rows)  # a slice then spares a copy
+    kept = body.set_axis(own_names, axis=1).iloc[slice(rows[0], rows[-1] + 1) if is_unbroken else rows]
+    cells = kept.loc[:, columns].reset_index(drop=True)
     table = Table(
         path=path, cells=cells, positions=positions[rows], unit=unit, delimiter=delimiter, notes=tuple(notes)
     )

@@ -9,14 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from querypick.common.numerals import DECORATION, NUMERAL, THOUSANDS, DecimalMark, shared_unit, undecorated
 from querypick.common.phrases import quoted
 from querypick.files.cells import as_text, is_stored_number
 from querypick.files.errors import FileError
+from querypick.files.strings import Mask, Shapes, as_arrow, holds, replaced, rewritten
 from querypick.files.table import Table
 
 _PLAIN_OR_EMPTY = r"(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?)?"
+_BOOLEAN_OR_EMPTY = "(?i:true|false|)"
 _DIGIT = "[0-9\uff10-\uff19]"
 _DIGITS_AND_MARKS = r"[-+]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?"
 # Leading zeros, and more digits than a float holds, mark a code.
@@ -29,28 +33,35 @@ class _Numerals:
 
     name: str
     text: pd.Series
-    bare: pd.Series
-    stored: pd.Series
-    point: pd.Series
-    comma: pd.Series
+    unit: str
+    is_decorated: Mask
+    bare: Shapes
+    stored: Mask
+    point: Mask
+    comma: Mask
 
     def proof(self) -> dict[DecimalMark, int]:
         """For each mark, the first row that can be read with no other."""
-        only: dict[DecimalMark, pd.Series] = {
-            "point": self.point & ~self.comma,
-            "comma": self.comma & ~self.point,
-        }
-        return {mark: int(rows.idxmax()) for mark, rows in only.items() if rows.any()}
+        only: dict[DecimalMark, Mask] = {"point": self.point & ~self.comma, "comma": self.comma & ~self.point}
+        return {mark: int(rows.argmax()) for mark, rows in only.items() if rows.any()}
 
     def doubtful(self) -> pd.Series:
         """Cells such as 1.234, whose value depends on the mark."""
-        return self.text[self.point & self.comma & self.bare.str.contains("[.,]")]
+        return self.text[self.point & self.comma & self.bare.containing("[.,]")]
 
     def read(self, mark: DecimalMark) -> pd.Series:
-        respelled = self.bare.str.replace(THOUSANDS[mark], "", regex=True)
         written = self.point if mark == "point" else self.comma
-        text = self.text.mask(written, respelled.str.replace(",", "."))
-        if not (written | self.stored | (text == "")).all() or text.str.fullmatch(_CODE).any():
+        text = replaced(
+            self.text,
+            written & bool(self.unit),
+            lambda cells: pc.utf8_slice_codeunits(cells, 0, -len(self.unit)),
+        )
+        text = rewritten(text, written & self.is_decorated, undecorated)
+        grouped = written & self.bare.containing(THOUSANDS[mark])
+        text = replaced(text, grouped, lambda cells: pc.replace_substring_regex(cells, THOUSANDS[mark], ""))
+        text = replaced(text, written, lambda cells: pc.replace_substring(cells, ",", "."))
+        shapes = Shapes.of(text)
+        if not (written | self.stored | shapes.matching("")).all() or shapes.matching(_CODE).any():
             return text
         return _floats(text)
 
@@ -66,15 +77,18 @@ def read_columns(
         if name not in verbatim and _fits_floats(column):
             columns[name] = column.to_numpy(np.float64, na_value=np.nan)
             continue
-        text = as_text(column).str.replace("\r", "\n", regex=False)  # as a copy in CSV has it
+        text = as_text(column)
+        if holds(text, "\r"):
+            text = text.str.replace("\r", "\n", regex=False)  # as a copy in CSV has it
+        shapes = Shapes.of(text)
         # Most files hold nothing else, and this spares them the search for marks.
-        if name not in verbatim and decimal != "comma" and is_plain_numbers(text, table.delimiter):
+        if name not in verbatim and decimal != "comma" and is_plain_numbers(shapes, table.delimiter):
             columns[name] = _floats(text)
-            if text.str.contains(".", regex=False).any():
+            if holds(shapes.distinct, "[.]"):
                 proven.add("point")
             continue
-        columns[name] = _fold_booleans(text)
-        if name not in verbatim and (found := _find_numerals(name, column, text)):
+        columns[name] = text.str.lower() if shapes.matching(_BOOLEAN_OR_EMPTY).all() else text
+        if name not in verbatim and (found := _find_numerals(name, column, text, shapes)):
             numerals.append(found)
             proven.update(found.proof())
     for column in numerals:
@@ -82,15 +96,17 @@ def read_columns(
     return pd.DataFrame({name: _with_missing(column) for name, column in columns.items()}, index=cells.index)
 
 
-def is_plain_numbers(text: pd.Series, delimiter: str | None) -> bool:
+def is_plain_numbers(shapes: Shapes, delimiter: str | None) -> bool:
     """Whether every filled cell is a number as programs write it, with no doubt about its point."""
-    if not text.str.fullmatch(_PLAIN_OR_EMPTY).all():
+    if not shapes.matching(_PLAIN_OR_EMPTY).all():
         return False
-    return delimiter == "," or not text.str.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").any()
+    return delimiter == "," or not shapes.matching(r"-?[1-9][0-9]{0,2}\.[0-9]{3}").any()
 
 
 def _floats(text: pd.Series) -> pd.Series:
-    return pd.Series([float(cell or "nan") for cell in text.tolist()], index=text.index, dtype=np.float64)
+    cells = as_arrow(text)
+    numbers = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
+    return pd.Series(np.asarray(numbers), index=text.index)
 
 
 def _fits_floats(column: pd.Series) -> bool:
@@ -99,37 +115,31 @@ def _fits_floats(column: pd.Series) -> bool:
     return bool(pd.api.types.is_float_dtype(column.dtype))
 
 
-def _fold_booleans(text: pd.Series) -> pd.Series:
-    return text.str.lower() if text.str.fullmatch("(?:true|false|)", case=False).all() else text
-
-
 def _with_missing(column: pd.Series) -> pd.Series:
     return column.mask(column == "") if isinstance(column.dtype, pd.StringDtype) else column
 
 
-def _find_numerals(name: str, column: pd.Series, text: pd.Series) -> _Numerals | None:
-    filled = text != ""
-    if 2 * text.str.contains(_DIGIT).sum() < filled.sum() or not filled.any():
+def _find_numerals(name: str, column: pd.Series, text: pd.Series, shapes: Shapes) -> _Numerals | None:
+    filled = ~shapes.matching("")
+    if 2 * shapes.containing(_DIGIT).sum() < filled.sum() or not filled.any():
         return None
-    stored = column.map(is_stored_number) if column.dtype == object else pd.Series(False, index=text.index)
-    bare = _bare(text)
-    written = bare.str.fullmatch(_DIGITS_AND_MARKS) & ~stored
-    point, comma = (written & bare.str.fullmatch(pattern) for pattern in (NUMERAL["point"], NUMERAL["comma"]))
+    # A unit counts only if all the cells that have digits carry the same.
+    unit = shared_unit(shapes.distinct[shapes.distinct.str.contains(_DIGIT)].tolist())
+    distinct = shapes.distinct.str.removesuffix(unit) if unit else shapes.distinct
+    is_decorated = distinct.str.contains(DECORATION).to_numpy(bool)
+    bare = Shapes(rewritten(distinct, is_decorated, undecorated), shapes.codes)
+    stored = np.zeros(len(text), bool)
+    if column.dtype == object:
+        stored = np.fromiter(map(is_stored_number, column.tolist()), bool, len(column))
+    written = bare.matching(_DIGITS_AND_MARKS) & ~stored
+    point, comma = (written & bare.matching(pattern) for pattern in (NUMERAL["point"], NUMERAL["comma"]))
     # Dates, versions and lists of numbers have digits and marks too, but fit neither pattern.
     if (
         2 * (point | comma | stored).sum() < filled.sum()
         or 10 * (written & ~point & ~comma).sum() > filled.sum()
     ):
         return None
-    return _Numerals(name, text, bare, stored, point, comma)
-
-
-def _bare(text: pd.Series) -> pd.Series:
-    """The numerals without their unit, if all the cells that have digits carry the same, or decoration."""
-    if unit := shared_unit(text[text.str.contains(_DIGIT)].tolist()):
-        text = text.str.removesuffix(unit)
-    decorated = text.str.contains(DECORATION)
-    return text.mask(decorated, text[decorated].map(undecorated)) if decorated.any() else text
+    return _Numerals(name, text, unit, is_decorated[shapes.codes], bare, stored, point, comma)
 
 
 def _settle(table: Table, column: _Numerals, proven_in_file: set[DecimalMark]) -> DecimalMark:

@@ -24,6 +24,7 @@ from querypick.files.provenance import (
 from querypick.files.reading.numerals import is_plain_numbers
 from querypick.files.rounds.filled import RANK_COLUMN, ROUND_COLUMN, Labeling
 from querypick.files.rounds.keys import KEY_COLUMN, RowKeys, readable_columns
+from querypick.files.strings import Shapes
 from querypick.files.table import OWN_PREFIX, RECEIPT_COLUMN, Rows
 from querypick.files.writing.formats import DELIMITED, write_frame
 from querypick.files.writing.workbook import LabelChoices, Pictures
@@ -144,7 +145,7 @@ def _cells_for(path: Path, dataset: Dataset, cells: pd.DataFrame) -> pd.DataFram
     for name, column in cells.items():
         whole = as_text(dataset.table.cells[name])
         column = column.mask(column == "")
-        if name != dataset.id_column and is_plain_numbers(whole, dataset.table.delimiter):
+        if name != dataset.id_column and is_plain_numbers(Shapes.of(whole), dataset.table.delimiter):
             numbers = whole[cells.index].mask(lambda text: text == "")
             column = numbers.astype("Float64" if whole.str.contains(".", regex=False).any() else "Int64")
         typed[name] = column

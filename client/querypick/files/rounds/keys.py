@@ -7,23 +7,27 @@ extended source and a change of format, and can never put a label on a row with 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from querypick.common.label_cells import fold
 from querypick.common.phrases import quoted
-from querypick.files.cells import TEXT, as_text, is_stored_number
+from querypick.files.cells import as_text, is_stored_number
 from querypick.files.dataset import Dataset
 from querypick.files.errors import FileError
+from querypick.files.strings import Shapes, as_arrow, as_series, joined, replaced, rewritten
 from querypick.files.table import OWN_PREFIX, Rows, Table
 
 KEY_COLUMN = f"{OWN_PREFIX}key"
 _KEY = re.compile(r"r([0-9]{1,12})-([0-9a-f]{12})")
 _FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:e[-+]?[0-9]+)?|e[-+][0-9]+)"
+_AS_PYTHON_WRITES = r"-?(?:[1-9][0-9]*\.[0-9]+|0\.0{0,3}[1-9][0-9]*)"
 XLSX_DIGITS = 16
 """The significant digits that most programs write to a workbook. A float may need 17."""
 _SURE_DIGITS = 9
@@ -47,26 +51,36 @@ def _holds_vectors(column: pd.Series) -> bool:
 def comparable(column: pd.Series, digits: int | None = None) -> pd.Series:
     """Cells without letter case and trailing decimal zeros, and with fractions rounded to `digits`."""
     text = as_text(column).str.lower()
-    text = text.str.replace(r"^(-?[0-9]+)(?:[.,]0*|[.,]([0-9]*[1-9])0*)?$", r"\1.\2", regex=True)
+    shapes = Shapes.of(text)
+    text = replaced(text, shapes.matching("-?[0-9]+"), lambda cells: joined(cells, "."))
+    text = replaced(text, shapes.matching("-?[0-9]+[.,][0-9]*"), _without_trailing_zeros)
     if digits is None:
         return text
     text = text.str.replace("\r", "\n", regex=False)  # as CSV output does
-    if (fractions := text.str.fullmatch(_FRACTION)).any():
-        rounded = [repr(float(f"{float(cell):.{digits}g}")) for cell in text[fractions].tolist()]
-        text.iloc[np.flatnonzero(fractions)] = [
-            cell[:-1] if cell.endswith(".0") else cell for cell in rounded
-        ]
-    return text
+    shapes = Shapes.of(text)
+    # Rounding leaves a short fraction as it is.
+    is_short = shapes.matching(_AS_PYTHON_WRITES) & shapes.matching(f".{{0,{min(digits, 15) + 1}}}")
+    return rewritten(text, shapes.matching(_FRACTION) & ~is_short, partial(_rounded, digits=digits))
+
+
+def _without_trailing_zeros(numbers: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(pc.replace_substring(numbers, ",", "."), "0")
+
+
+def _rounded(number: str, digits: int) -> str:
+    text = repr(float(f"{float(number):.{digits}g}"))
+    return text[:-1] if text.endswith(".0") else text
 
 
 def fingerprints(cells: pd.DataFrame, digits: int | None = None) -> list[str]:
     """A hash of each row that ignores the order of columns and empty cells. Keys hold it without `digits`."""
-    parts = []
+    parts = [pa.repeat(pa.scalar("", pa.large_string()), len(cells))]
     for name in sorted(cells.columns, key=lambda name: (fold(name), name)):
-        text = comparable(cells[name], digits)
-        parts.append((fold(name) + "\x1f" + text + "\x1e").where(text != "", "").tolist())
-    rows = zip(*parts, strict=True) if parts else [()] * len(cells)
-    return [blake2b("".join(row).encode(), digest_size=6).hexdigest() for row in rows]
+        text = as_arrow(comparable(cells[name], digits))
+        parts.append(pc.if_else(pc.equal(text, ""), text, joined(fold(name) + "\x1f", text, "\x1e")))
+    return [
+        blake2b(row, digest_size=6).hexdigest() for row in joined(*parts).view(pa.large_binary()).to_pylist()
+    ]
 
 
 def edited_rows(sheet: Table, key_column: str, columns: Sequence[str]) -> NDArray[np.bool_]:
@@ -84,9 +98,8 @@ class RowKeys:
         self._cells = dataset.table.cells[readable_columns(dataset)]
 
     def of(self, rows: Rows) -> pd.Series:
-        hashes = fingerprints(self._cells.iloc[rows])
-        keys = [f"r{row}-{digest}" for row, digest in zip(rows, hashes, strict=True)]
-        return pd.Series(keys, index=rows, dtype=TEXT)
+        hashes = pa.array(fingerprints(self._cells.iloc[rows]), pa.large_string())
+        return as_series(joined("r", pa.array(rows).cast(pa.large_string()), "-", hashes), rows)
 
     def locate(self, sheet: Table, column: str) -> list[int]:
         """The source's row for each row of a sheet."""

@@ -1,41 +1,59 @@
 """A data frame into each format, with users' text kept as text."""
 
-import csv
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from querypick.files.cells import jsonable, spell
+from querypick.files.cells import jsonable, spell, spelled
 from querypick.files.errors import FileError
+from querypick.files.strings import Shapes, as_arrow, containing, holds, joined, replaced
 from querypick.files.writing.workbook import LabelChoices, Pictures, write_workbook
 
 DELIMITED = (".csv", ".tsv")
 SHEET_FORMATS = (".xlsx", *DELIMITED)
 TABLE_FORMATS = (*SHEET_FORMATS, ".jsonl", ".parquet")
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"\s*[-+][0-9.,' ]*([eE][-+]?[0-9]+)?%?")
-_BLOCK_ROWS = 10_000
-
-
-def defused(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet program would run as a formula."""
-    return "'" + text if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+_SPACES = r"[\t-\r\x1c-\x1f\x85\pZ]*"
+_FORMULA = rf"^{_SPACES}[=+\-@]"
+_SIGNED_NUMBER = rf"^{_SPACES}[-+][0-9.,' ]*([eE][-+]?[0-9]+)?%?$"
+_BLOCK_ROWS = 50_000
 
 
 def write_csv(stream: TextIO, rows: Iterable[Iterable[object]], delimiter: str = ",") -> None:
-    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    writer.writerows([defused(_one_kind_of_newline(spell(value))) for value in row] for row in rows)
+    """Rows of one length."""
+    _write_rows(stream, pd.DataFrame(map(list, rows), dtype=object), delimiter)
 
 
-def _one_kind_of_newline(text: str) -> str:
-    """The csv module leaves a lone carriage return unquoted, where it would start a new row."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _write_rows(stream: TextIO, frame: pd.DataFrame, delimiter: str) -> None:
+    for block in _blocks(frame):
+        lines = joined(*(_csv_cells(column, delimiter) for _, column in block.items()), separator=delimiter)
+        stream.write("\n".join(line or '""' for line in lines.to_pylist()) + "\n")
+
+
+def _csv_cells(column: pd.Series, delimiter: str) -> pa.Array:
+    text = spelled(column)
+    if holds(text, "\r"):
+        text = text.str.replace("\r\n?", "\n", regex=True)
+    text = _defused(text)
+    quoted = replaced(
+        text,
+        containing(text, f'["\n{delimiter}]'),
+        lambda cells: joined('"', pc.replace_substring(cells, '"', '""'), '"'),
+    )
+    return as_arrow(quoted)
+
+
+def _defused(text: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that a spreadsheet program would run as a formula."""
+    if not holds(text, r"[=+\-@]"):
+        return text
+    shapes = Shapes.of(text)
+    is_formula = shapes.containing(_FORMULA) & ~shapes.containing(_SIGNED_NUMBER)
+    return replaced(text, is_formula, lambda cells: joined("'", cells))
 
 
 def write_frame(
@@ -52,6 +70,8 @@ def write_frame(
     if suffix == ".xlsx":
         write_workbook(path, list(frame.columns), list(_rows(frame)), choices, pictures)
     elif suffix == ".parquet":
+        import pyarrow.parquet as pq  # slow to import
+
         pq.write_table(pa.table({name: _arrow(column) for name, column in frame.items()}), path)
     elif suffix == ".jsonl":
         with path.open("w", encoding="utf-8", newline="") as stream:
@@ -69,21 +89,27 @@ def _write_delimited(path: Path, frame: pd.DataFrame, delimiter: str, encoding: 
     try:
         with path.open("w", encoding=encoding, newline="") as stream:
             write_csv(stream, [frame.columns], delimiter)
-            write_csv(stream, _rows(frame), delimiter)
+            _write_rows(stream, frame, delimiter)
     except UnicodeEncodeError as error:
         raise FileError(
             f"--encoding {encoding} has no {error.object[error.start]!r}; write .xlsx instead"
         ) from error
 
 
+def _blocks(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    return (frame.iloc[start : start + _BLOCK_ROWS] for start in range(0, len(frame), _BLOCK_ROWS))
+
+
 def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
-    for start in range(0, len(frame), _BLOCK_ROWS):
-        block = frame.iloc[start : start + _BLOCK_ROWS].astype(object)
+    for typed in _blocks(frame):
+        block = typed.astype(object)
         yield from block.where(block.notna(), None).to_numpy().tolist()
 
 
 def _arrow(column: pd.Series) -> pa.Array:
     """A Parquet column has one type, so a mix of numbers and text becomes text, as does an empty object."""
+    import pyarrow.parquet as pq
+
     if column.dtype != object:
         return pa.array(column, from_pandas=True)
     values = [None if isinstance(value, str) and not value else value for value in column]

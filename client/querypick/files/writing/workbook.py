@@ -1,21 +1,22 @@
 """xlsx output: typed cells, never a formula, and for a sheet a drop-down of the classes."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 from pathlib import Path
-from typing import Any
-
-import xlsxwriter
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
-from xlsxwriter.worksheet import Worksheet
+from typing import TYPE_CHECKING, Any
 
 from querypick.common.images import THUMBNAIL_SIDE
 from querypick.common.phrases import quoted
 from querypick.files.cells import spell
 from querypick.files.errors import FileError
 from querypick.files.table import OWN_PREFIX, RECEIPT_COLUMN
+
+if TYPE_CHECKING:
+    from xlsxwriter.worksheet import Worksheet
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _WIDEST = 70
@@ -43,6 +44,8 @@ class _ExactFloat(float):
 
 def users_worksheets(path: Path) -> list[str]:
     """A workbook's worksheets, hidden ones too, but for the list behind our drop-down."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
     with CalamineWorkbook.from_path(path) as book:
         return [
             sheet.name
@@ -54,6 +57,8 @@ def users_worksheets(path: Path) -> list[str]:
 def write_workbook(
     path: Path, names: list[str], rows: list[list[Any]], choices: LabelChoices | None, pictures: Pictures = ()
 ) -> None:
+    import xlsxwriter  # slow to import
+
     _check_size(names, rows, whole_texts=choices is None)
     # In memory, since XlsxWriter leaves its temporary files behind when it fails.
     packed = io.BytesIO()

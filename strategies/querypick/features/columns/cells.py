@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count, filterfalse, repeat
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ _MISSING_MARKS = frozenset(
 )
 _LONGEST_MARK = max(map(len, _MISSING_MARKS))
 _EXACT_INTEGERS = 2**53
-_VALUES_PER_CHECK = 50_000
+_VALUES_PER_CHECK = 8_192
+_ALIKE_DIGITS = bytes.maketrans(b"0123456789", b"1111111111")
 _LONGEST_LEVEL = 200
 _MOST_UNREPEATED_LEVELS = 10_000
 
@@ -55,10 +57,12 @@ class Strings:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Strings:
-        trimmed = {cell: cell.strip() for cell in set(cells)}
-        values = sorted({value for value in trimmed.values() if not _is_missing(value)})
-        position = {value: code for code, value in enumerate(values)}
-        codes = np.fromiter((position.get(trimmed[cell], MISSING) for cell in cells), np.int32, len(cells))
+        distinct = list(dict.fromkeys(cells))
+        trimmed = list(map(str.strip, distinct))
+        values = sorted(filterfalse(_is_missing, dict.fromkeys(trimmed)))
+        position = dict(zip(values, count()))
+        code_of = dict(zip(distinct, map(position.get, trimmed, repeat(MISSING)), strict=True))
+        codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
         return cls(values, codes, np.bincount(codes[codes != MISSING], minlength=len(values)))
 
     @property
@@ -75,13 +79,13 @@ class Strings:
         codes = np.array([*map(position.get, keys), MISSING], np.int32)[self.codes]
         return Strings(levels, codes, np.bincount(codes[codes != MISSING], minlength=len(levels)))
 
-    def parse(self, parser: Callable[[str], Any], run: Run) -> NDArray[np.float64]:
-        """What `parser` makes of each distinct value."""
-        parsed: list[Any] = []
-        for start in range(0, len(self.values), _VALUES_PER_CHECK):
+    def parse(self, parser: Callable[[list[str]], NDArray[np.float64]], run: Run) -> NDArray[np.float64]:
+        """What `parser` makes of the distinct values, which it is given a block at a time."""
+        parsed = []
+        for start in range(0, max(len(self.values), 1), _VALUES_PER_CHECK):
             run.check()
-            parsed += map(parser, self.values[start : start + _VALUES_PER_CHECK])
-        return np.array(parsed, np.float64)
+            parsed.append(parser(self.values[start : start + _VALUES_PER_CHECK]))
+        return np.concatenate(parsed)
 
     def spread(self, per_value: NDArray[np.float64]) -> NDArray[np.float64]:
         """One number a row from one number a value, with NaN for missing cells."""
@@ -102,9 +106,27 @@ def gather(parts: Sequence[pd.Series], origin: Origin) -> Floats | Strings:
         return np.concatenate([part.to_numpy(dtype, na_value=np.nan) for part in parts])
     cells: list[str] = []
     for part in parts:
-        for cell, missing in zip(part.tolist(), part.isna().tolist(), strict=True):
-            cells.append("" if missing else _as_string(cell, len(cells), origin))
+        cells += _as_strings(part, len(cells), origin)
+    if max(map(len, cells), default=0) > MAX_CELL_CHARACTERS:
+        row, cell = next(pair for pair in enumerate(cells) if len(pair[1]) > MAX_CELL_CHARACTERS)
+        field, row = origin.locate(row)
+        problem = f"{{place}} has {len(cell):,} characters and the limit is {MAX_CELL_CHARACTERS:,}"
+        raise LimitExceeded("text_length", problem, field=field, row=row, column=origin.name)
     return Strings.of(cells)
+
+
+def shapes_of(values: Sequence[str], longest: int) -> tuple[list[str], NDArray[np.intp]]:
+    """The distinct values once every digit is 1, and which each value has. A longer value has the shape "".
+
+    A million dates or codes have a few shapes, and a pattern need only be tried on those.
+    """
+    shapes = [
+        value.encode("utf-8", "surrogatepass").translate(_ALIKE_DIGITS) if len(value) <= longest else b""
+        for value in values
+    ]
+    position = dict(zip(dict.fromkeys(shapes), count()))
+    codes = np.fromiter(map(position.__getitem__, shapes), np.intp, len(shapes))
+    return [shape.decode("utf-8", "surrogatepass") for shape in position], codes
 
 
 def level(value: str) -> str:
@@ -135,12 +157,16 @@ def _spell_float(number: float) -> str:
     return str(number).removesuffix(".0")
 
 
+def _as_strings(part: pd.Series, first_row: int, origin: Origin) -> list[str]:
+    cells: list[Any] = part.tolist()
+    if set(map(type, cells)) != {str}:
+        for row, missing in enumerate(part.isna().tolist()):
+            cells[row] = "" if missing else _as_string(cells[row], first_row + row, origin)
+    return cells
+
+
 def _as_string(cell: object, row: int, origin: Origin) -> str:
     if isinstance(cell, str):
-        if len(cell) > MAX_CELL_CHARACTERS:
-            field, row = origin.locate(row)
-            problem = f"{{place}} has {len(cell):,} characters and the limit is {MAX_CELL_CHARACTERS:,}"
-            raise LimitExceeded("text_length", problem, field=field, row=row, column=origin.name)
         return cell
     if isinstance(cell, bytes) or pd.api.types.is_list_like(cell):
         kind = type(cell).__name__

@@ -5,14 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from querypick.common.choices import DATE_ORDERS, ColumnType
-from querypick.common.numerals import DECIMAL_COMMA, parse_number, shared_unit
+from querypick.common.numerals import DECIMAL_COMMA, LONGEST_NUMERAL, parse_number, shared_unit
 from querypick.features.columns import dates, identifiers
-from querypick.features.columns.cells import MISSING, Origin, Strings, filled_rows, level, spell_numbers
+from querypick.features.columns.cells import (
+    MISSING,
+    Origin,
+    Strings,
+    filled_rows,
+    level,
+    shapes_of,
+    spell_numbers,
+)
 from querypick.features.columns.images import Images
 from querypick.features.limits import MOST_LEVELS
 from querypick.strategies import Run
@@ -141,10 +150,7 @@ class ColumnReader:
             return self._infer_from_numbers(cells.spread(numbers))
         if identifiers.named_as_code(self.origin.name):
             return None
-        parser = (
-            dates.parse_date_or_serial if identifiers.named_as_date(self.origin.name) else dates.parse_date
-        )
-        readings = cells.parse(parser, self.run)
+        readings = self._parse_dates(cells, serials=identifiers.named_as_date(self.origin.name))
         is_date = dates.is_date(readings)
         if is_date.all() or _all_but_strays(is_date, cells):
             return Parsed("date", "every filled cell is a date", self._dates(cells, readings))
@@ -199,7 +205,12 @@ class ColumnReader:
 
     def _parse_numbers(self, cells: Strings) -> NDArray[np.float64]:
         unit = shared_unit(cells.values)
-        return cells.parse(lambda value: parse_number(value.removesuffix(unit)), self.run)
+        return cells.parse(
+            lambda values: _parse_numbers([value.removesuffix(unit) for value in values]), self.run
+        )
+
+    def _parse_dates(self, cells: Strings, *, serials: bool) -> NDArray[np.float64]:
+        return cells.parse(dates.parse_dates_or_serials if serials else dates.parse_dates, self.run)
 
     def _numbers(self, cells: Strings) -> Floats:
         numbers = self._parse_numbers(cells)
@@ -208,7 +219,7 @@ class ColumnReader:
 
     def _dates(self, cells: Strings, readings: NDArray[np.float64] | None = None, order: str = "") -> Floats:
         if readings is None:
-            readings = cells.parse(dates.parse_date_or_serial, self.run).reshape(-1, 2)
+            readings = self._parse_dates(cells, serials=True)
         self._refuse_strays(cells, ~dates.is_date(readings), "date")
         return cells.spread(dates.settle_order(readings, cells, self.origin, order))
 
@@ -230,8 +241,8 @@ class ColumnReader:
             raise self.origin.error(row, f"{{value}} is not a {kind}{also}; {fix}", value)
 
     def _refuse_decimal_commas(self, cells: Strings, is_number: Mask) -> None:
-        commas = cells.parse(lambda value: bool(DECIMAL_COMMA.fullmatch(value)), self.run) > 0
-        if len(cells.values) > _FEW_LEVELS and (commas | is_number).all():
+        others = compress(cells.values, ~is_number)
+        if len(cells.values) > _FEW_LEVELS and all(map(DECIMAL_COMMA.fullmatch, others)):
             row, value = cells.first(~is_number)
             fix = "write a decimal point, or set the column's type to category"
             raise self.origin.error(row, f"{{value}} seems to have a decimal comma; {fix}", value)
@@ -242,6 +253,15 @@ def evenly_spaced(values: Sequence[str], count: int) -> Sequence[str]:
     if len(values) <= count:
         return values
     return [values[position * len(values) // count] for position in range(count)]
+
+
+def _parse_numbers(values: list[str]) -> NDArray[np.float64]:
+    """A value can be a number only if its shape is one, which rules out a column of dates or ids at once."""
+    shapes, codes = shapes_of(values, LONGEST_NUMERAL)
+    numbers = np.array([parse_number(shape) for shape in shapes], np.float64)[codes]
+    may_be = ~np.isnan(numbers)
+    numbers[may_be] = [parse_number(value) for value in compress(values, may_be)]
+    return numbers
 
 
 def _spell_one_value(values: Sequence[str]) -> bool:

@@ -12,8 +12,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import linalg
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from querypick.features.columns.reading import evenly_spaced
 from querypick.features.encoders.cache import Vectors, digest
@@ -53,6 +51,8 @@ def approximate(
     run: Run,
 ) -> Vectors:
     """A unit vector for each of these distinct, sorted texts, near the one that `embed` would give it."""
+    from sklearn.preprocessing import normalize  # slow to import
+
     sampled = [texts[row] for row in sample]
     targets = embed(sampled)
     mean_of_words = _word_means(texts, most_words, targets.shape[1], embed)
@@ -93,6 +93,9 @@ def _word_means(
     texts: Sequence[str], most_words: int, width: int, embed: Callable[[list[str]], Vectors]
 ) -> Callable[[Sequence[str]], Vectors]:
     """What gives each text the IDF-weighted mean of its words' centred vectors, at unit length."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.preprocessing import normalize
+
     surveyed = evenly_spaced(texts, _TEXTS_FOR_WORDS)
     counts = Counter(word for text in surveyed for word in _words(text))
     commonest = sorted(counts, key=lambda word: (-counts[word], word))[:most_words]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.preprocessing import OneHotEncoder
 
 from querypick.features.columns.cells import MISSING
 from querypick.strategies import Run
@@ -73,14 +72,17 @@ def mark_missing(values: Floats) -> list[Block]:
 
 def encode_category(ranks: Floats, most_levels: int) -> tuple[Block, str]:
     """One feature a level. Missing is a level too, and the rarest levels share one."""
-    levels = np.nan_to_num(ranks, nan=MISSING).astype(np.int32).reshape(-1, 1)
-    encoder = OneHotEncoder(max_categories=most_levels, dtype=np.float32)
-    encoded = encoder.fit_transform(levels)
-    count, width = len(encoder.categories_[0]), encoded.shape[1]
+    levels = (np.nan_to_num(ranks, nan=MISSING) - MISSING).astype(np.intp)
+    counts = np.bincount(levels)
+    count = np.count_nonzero(counts)
+    width = min(count, most_levels)
+    own = np.argsort(counts, kind="stable")[-min(count, most_levels - 1) :]
+    features = np.full(len(counts), width - 1, np.int32)
+    features[np.sort(own)] = np.arange(len(own))
     note = f"{count:,} levels" + (
         f", of which the {count - width + 1:,} rarest share one" if count > width else ""
     )
-    return Block(np.eye(width, dtype=np.float32), encoded.indices), note
+    return Block(np.eye(width, dtype=np.float32), features[levels]), note
 
 
 def encode_date(seconds: Floats) -> tuple[Block, str]:

@@ -6,11 +6,8 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
-
-import numpy as np
-import scipy
-import sklearn
 
 from querypick.features.encoders.approximation import MOST_WORDS, SAMPLE_WORK, approximate, choose_sample
 from querypick.features.encoders.cache import Caches, Vectors, digest, shared_caches
@@ -115,4 +112,4 @@ class TextModel:
 def _software() -> bytes:
     """What a fitted matrix depends on besides its texts, since a cache's file outlives an upgrade."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return digest([*sources, platform.machine(), np.__version__, scipy.__version__, sklearn.__version__])
+    return digest([*sources, platform.machine(), *map(version, ("numpy", "scipy", "scikit-learn"))])

@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-from sklearn.preprocessing import normalize
 
 from querypick.features.columns.reading import evenly_spaced
 from querypick.features.limits import BLOCK_CHARACTERS, FIT_CHARACTERS, MOST_NGRAMS
@@ -22,10 +20,6 @@ from querypick.strategies import Run
 _FIT_TEXTS = 20_000
 _POWER_STEPS = 3
 _DIRECTIONS_AT_ONCE = 64
-# Hashing bounds memory where a vocabulary would not.
-_HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(2, 4), lowercase=False, alternate_sign=False, norm=None, dtype=np.float32
-)
 
 
 def tfidf_vectors(texts: Sequence[str], dimensions: int, run: Run) -> NDArray[np.float32]:
@@ -33,6 +27,8 @@ def tfidf_vectors(texts: Sequence[str], dimensions: int, run: Run) -> NDArray[np
 
     The weights and directions are fitted on a bounded sample, so time is linear in the texts.
     """
+    from sklearn.preprocessing import normalize  # slow to import, and a table without texts needs none of it
+
     weigh, sample = _fit_weights(texts, run)
     directions = _leading_directions(sample, dimensions, run)
     if sample.shape[0] == len(texts):
@@ -50,6 +46,8 @@ def ngram_similarity(texts: Sequence[str], queries: Sequence[str], run: Run) -> 
 
 def _fit_weights(texts: Sequence[str], run: Run) -> tuple[Callable[[Sequence[str]], Any], Any]:
     """What turns texts into sparse TF-IDF rows, and the rows of the sample that it was fitted on."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     mean_length = sum(map(len, texts)) / len(texts)
     sample = evenly_spaced(texts, min(_FIT_TEXTS, int(FIT_CHARACTERS / mean_length)))
     counts = sparse.vstack(
@@ -81,11 +79,22 @@ def text_blocks(texts: Sequence[str]) -> list[slice]:
 
 def _count_ngrams(texts: Sequence[str]) -> Any:
     """Texts x hashed n-grams. No n-gram spans two words, so each distinct word is split only once."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    # Hashing bounds memory where a vocabulary would not.
+    hasher = HashingVectorizer(
+        analyzer="char_wb",
+        ngram_range=(2, 4),
+        lowercase=False,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
     words = [unicodedata.normalize("NFKC", text).casefold().split() for text in texts]
     position: defaultdict[str, int] = defaultdict(count().__next__)
     occurrences = np.array([position[word] for text in words for word in text], np.int32)
     ends = np.cumsum([0, *map(len, words)], dtype=np.int32)
-    ngrams = _HASHER.transform([*position, ""])  # it refuses an empty list
+    ngrams = hasher.transform([*position, ""])  # it refuses an empty list
     ones = np.ones(len(occurrences), np.float32)
     return sparse.csr_matrix((ones, occurrences, ends), (len(texts), ngrams.shape[0])) @ ngrams
 

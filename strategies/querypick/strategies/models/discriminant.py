@@ -6,7 +6,6 @@ It judges a row by each class's whole shape, so a few wrong labels nearby cannot
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
-from sklearn.utils.extmath import randomized_svd
 
 from querypick.strategies.numerics.arrays import Floats, Indices, Matrix
 from querypick.strategies.run import Run
@@ -57,6 +56,8 @@ def log_densities(rows: Floats, codes: Indices, weights: Floats, targets: Floats
 
 def _standardised(features: Matrix) -> Floats:
     if features.shape[1] > MAX_COLUMNS:
+        from sklearn.utils.extmath import randomized_svd  # slow to import
+
         rows = randomized_svd(features, min(MAX_COLUMNS, features.shape[0]), n_iter=2, random_state=0)[0]
     else:
         rows = features.toarray() if sparse.issparse(features) else features

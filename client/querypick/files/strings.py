@@ -1,0 +1,108 @@
+"""Whole columns of text, searched and rewritten by Arrow. No cell is missing, and patterns are RE2's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+TEXT = "string[pyarrow]"
+Mask = NDArray[np.bool_]
+
+_ALIKE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
+
+
+def as_arrow(text: pd.Series) -> pa.Array:
+    array = pa.array(text.astype(TEXT).array)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def as_series(array: pa.Array, index: Any = None) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(array), index=index, copy=False)
+
+
+def cut(data: Any, offsets: NDArray[np.int64]) -> pa.Array:
+    """The cells between these offsets into UTF-8 bytes, which are not copied."""
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
+    """For each row, its cells end to end. A `str` stands in every row."""
+    cells = (
+        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, separator)
+    )
+    return pc.binary_join_element_wise(*cells)
+
+
+def holds(text: pd.Series, characters: str) -> bool:
+    """Whether any cell has a character of this class, found in one search through them all."""
+    data, offsets = _contents(text)
+    return bool(pc.match_substring_regex(cut(data, offsets[[0, -1]]), characters)[0].as_py())
+
+
+def containing(text: pd.Series, characters: str) -> Mask:
+    """Which cells have a character of this class."""
+    return _matches(text, characters) if holds(text, characters) else np.zeros(len(text), bool)
+
+
+def rewritten(text: pd.Series, chosen: Mask, rewrite: Callable[[str], str]) -> pd.Series:
+    """Calls `rewrite` once for each distinct text among the chosen cells."""
+    if not chosen.any():
+        return text
+    array = as_arrow(text)
+    old = array.filter(chosen).dictionary_encode()
+    new = pa.array(map(rewrite, old.dictionary.to_pylist()), array.type)
+    return as_series(pc.replace_with_mask(array, chosen, new.take(old.indices)), text.index)
+
+
+def replaced(text: pd.Series, chosen: Mask, rewrite: Callable[[pa.Array], pa.Array]) -> pd.Series:
+    """Calls `rewrite` once, for all the chosen cells."""
+    if not chosen.any():
+        return text
+    array = as_arrow(text)
+    new = (
+        rewrite(array) if chosen.all() else pc.replace_with_mask(array, chosen, rewrite(array.filter(chosen)))
+    )
+    return as_series(new, text.index)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Cells with 1 for every digit but 0.
+
+    A million numbers or dates have a few shapes, so a pattern that tells only 0 from the other digits is
+    matched a few times.
+    """
+
+    distinct: pd.Series
+    """In the order in which they first occur."""
+    codes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, text: pd.Series) -> "Shapes":
+        data, offsets = _contents(text)
+        alike = bytes(data[offsets[0] : offsets[-1]]).translate(_ALIKE_DIGITS)
+        shapes = cut(alike, offsets - offsets[0]).dictionary_encode()
+        return cls(as_series(shapes.dictionary), shapes.indices.to_numpy())
+
+    def containing(self, pattern: str) -> Mask:
+        """For each cell."""
+        return _matches(self.distinct, pattern).take(self.codes)
+
+    def matching(self, pattern: str) -> Mask:
+        """For each cell, as a whole."""
+        return self.containing(f"^(?:{pattern})$")
+
+
+def _matches(text: pd.Series, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(as_arrow(text), pattern), bool)
+
+
+def _contents(text: pd.Series) -> tuple[pa.Buffer, NDArray[np.int64]]:
+    array = as_arrow(text)
+    _, offsets, data = array.buffers()
+    return data, np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
