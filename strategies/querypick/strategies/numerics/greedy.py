@@ -1,4 +1,4 @@
-"""The selection drivers. They alone keep picks distinct and break ties, by the seed."""
+"""The selection drivers. They alone keep picks distinct, break ties by the seed, and weigh gains by price."""
 
 from typing import NamedTuple, Protocol
 
@@ -16,6 +16,10 @@ class TieBreaker(Protocol):
 
     @property
     def run(self) -> Runner: ...
+
+    @property
+    def prices(self) -> Floats | None:
+        """Positive, for every row. The greedy drivers then go by gain per price, and report the gains."""
 
     def tickets(self, rows: Indices) -> Hashes: ...
 
@@ -51,7 +55,10 @@ def greedy(pool: TieBreaker, rows: Indices, gains: Gains, count: int) -> Ranked:
     for step in range(count):
         pool.run.report("picking", step, count)
         scores = gains.evaluate(remaining)
-        best = int(scores.argmax())
+        if pool.prices is None:
+            best = int(scores.argmax())
+        else:
+            best = int(per_price(scores - zero_worth(scores), pool.prices[remaining]).argmax())
         picks.indices[step], picks.scores[step] = remaining[best], scores[best]
         gains.commit(int(remaining[best]))
         remaining = np.delete(remaining, best)
@@ -66,6 +73,45 @@ def lazy_greedy(
     An old score then bounds the new one, so only rows that can still win are scored again. Fewer than
     `count` come back if the rest are barred.
     """
+    if pool.prices is None:
+        return _lazy_greedy(pool, rows, bounds, gains, count, slack)
+    priced = _Priced(gains, pool.prices, zero_worth(bounds))
+    slack /= pool.prices[rows].min(initial=1)
+    picks = _lazy_greedy(pool, rows, priced.rate(rows, bounds), priced, count, slack).indices
+    return Ranked(picks, priced.latest[picks])
+
+
+def zero_worth(scores: Floats) -> float:
+    """The score that is worth nothing: 0, or the lowest one where some are negative."""
+    return float(scores.min(initial=0, where=np.isfinite(scores)))
+
+
+def per_price(worths: Floats, prices: Floats) -> Floats:
+    """A loss is left as it is, or the dearest row would seem to lose least."""
+    return np.where(worths > 0, worths / prices, worths)
+
+
+class _Priced:
+    """Gains per price. `latest` has each row's plain gain, as it was last evaluated."""
+
+    def __init__(self, gains: Gains, prices: Floats, zero: float) -> None:
+        self._gains, self._prices, self._zero = gains, prices, zero
+        self.latest = np.empty(len(prices))
+
+    def rate(self, rows: Indices, scores: Floats) -> Floats:
+        self.latest[rows] = scores
+        return per_price(self.latest[rows] - self._zero, self._prices[rows])
+
+    def evaluate(self, rows: Indices) -> Floats:
+        return self.rate(rows, self._gains.evaluate(rows))
+
+    def commit(self, row: int) -> None:
+        self._gains.commit(row)
+
+
+def _lazy_greedy(
+    pool: TieBreaker, rows: Indices, bounds: Floats, gains: Gains, count: int, slack: float
+) -> Ranked:
     order = np.argsort(pool.tickets(rows))
     queue = _Queue(rows[order], np.asarray(bounds[order], np.float64), slack)
     indices, scores = [], []

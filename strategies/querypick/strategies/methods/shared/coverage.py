@@ -97,8 +97,8 @@ def cover_greedily(
 ) -> Selection:
     """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the targets.
 
-    A shortlist holds its share's own rows, and then the rest of the pool by `priority`, from 0 to 1.
-    `worth` is as `Guide.gains`.
+    A shortlist holds its share's own rows, and then the rest of the pool by `priority`, from 0 to 1. With
+    prices, it also holds the rows of the highest priority per price. `worth` is as `Guide.gains`.
     """
     parts = shortlists_needed(pool, count, size)
     picks, pool_scores = Ranked(np.empty(0, np.intp), np.empty(0)), None
@@ -123,7 +123,11 @@ def _shortlist(pool: Pool, share: Targets, picked: Indices, size: int, priority:
         return rows
     # By fingerprint, since the share may hold another copy of a row than the one that can be picked.
     own = among(pool.fingerprints[rows], pool.fingerprints[share.rows])
-    return top(pool, rows, 2 * own + priority[rows], size).indices
+    shortlist = top(pool, rows, 2 * own + priority[rows], size).indices
+    if pool.prices is None:
+        return shortlist
+    bargains = top(pool, rows, priority[rows] / pool.prices[rows], size // ROWS_PER_PICK).indices
+    return np.union1d(shortlist, bargains)
 
 
 def uniform_draws(pool: Pool, purpose: str) -> Floats:
