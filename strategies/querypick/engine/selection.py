@@ -1,11 +1,12 @@
 """Runs a strategy, and gives every one of them the same guarantees."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from querypick.common.choices import Scaling
-from querypick.common.results import Masses
+from querypick.engine.budget import Budget, budget_of, buy, checked_budget
 from querypick.engine.checks import make_pool
 from querypick.engine.fallback import plan
 from querypick.engine.query import Query, Result
@@ -19,27 +20,39 @@ from querypick.strategies.run import Run, single_threaded_blas
 NO_SIGNAL = "the model scores every row the same, so its scores carry no signal; ties are broken by the seed"
 
 
+class Deferred(NamedTuple):
+    """Rows that wait until the others have run out."""
+
+    rows: Indices
+    reason: str
+
+
 def select(query: Query, run: Run) -> Result:
     with single_threaded_blas():
         pool, space = make_pool(query, run)
+        barred = np.union1d(pool.exclude, pool.pending)
+        checked_budget(query.costs, query.budget, query.batch_size, pool.size, barred)
         return select_from(pool, space.scaling, query)
 
 
 def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
-    """The result for a pool that is already checked and scaled."""
+    """The result for a pool that is already checked and scaled. It has no picks if none fit the budget."""
     strategy, fallback = plan(query.strategy, pool)
     # Every job starts without a model, so that is no news to a caller who left the strategy to us.
     is_expected = query.goal is not None and isinstance(query.strategy, Auto)
     warnings = [fallback] if fallback and not is_expected else []
 
     eligible = pool.size - len(np.union1d(pool.exclude, pool.pending))
-    batch_size = query.most_picks(eligible)
-    if eligible < batch_size:
-        warnings.append(f"batch_size is {batch_size}, but only {eligible} rows are eligible")
+    budget = budget_of(query.costs, query.budget, min(query.most_picks(eligible), eligible), pool.size)
+    if query.costs is not None:
+        pool = replace(pool, origin=pool, costs=budget.costs)
     deferred = _deferred(strategy, pool)
-    if len(deferred):
-        pool = pool.barring(np.union1d(pool.exclude, deferred), pool.pending)
-    selection = _choose(strategy, pool, min(batch_size, eligible), deferred)
+    if len(deferred.rows):
+        pool = pool.barring(np.union1d(pool.exclude, deferred.rows), pool.pending)
+    selection = _choose(strategy, pool, budget, deferred)
+    # Parts that each fit what was left may yet be over in sum, by rounding.
+    selection = selection.part(np.arange(len(budget.prefix(selection.indices))))
+    warnings += _shortfall(query, len(selection.indices), eligible)
     warnings += selection.warnings
     if strategy.needs_model and query.strategy.can_run(pool) and _no_signal(strategy, pool, selection):
         warnings.append(NO_SIGNAL)
@@ -51,6 +64,7 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
         indices=selection.indices,
         # A later pick is never worth more than an earlier one, though a fill or a random draw may score so.
         scores=np.minimum.accumulate(selection.scores, dtype=np.float64),
+        cost=None if query.costs is None and query.budget is None else budget.total(selection.indices),
         masses=selection.masses,
         pool_scores=selection.pool_scores if query.score_pool else None,
         pool_masses=selection.pool_masses if query.score_pool else None,
@@ -69,61 +83,55 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
     )
 
 
-def _deferred(strategy: Strategy, pool: Pool) -> Indices:
-    """The outliers that must wait for the other rows. If no others are eligible, none need to."""
-    if not isinstance(strategy, DefersOutliers) or strategy.keep_outliers or pool.features is None:
-        return np.empty(0, np.intp)
-    outliers = np.setdiff1d(pool.outlier_search.outliers(), np.union1d(pool.exclude, pool.pending))
-    return outliers if len(outliers) and not np.isin(pool.candidates, outliers).all() else outliers[:0]
+def _shortfall(query: Query, picked: int, eligible: int) -> list[str]:
+    if picked < eligible:
+        return []
+    if query.batch_size is None and query.budget is not None:
+        return [f"the budget buys all {eligible} eligible rows"]
+    asked = query.most_picks(eligible)
+    return [f"batch_size is {asked}, but only {eligible} rows are eligible"] if eligible < asked else []
 
 
-def _choose(strategy: Strategy, pool: Pool, count: int, deferred: Indices) -> Selection:
+def _deferred(strategy: Strategy, pool: Pool) -> Deferred:
+    """If no other rows are eligible, none need to wait."""
+    rows, reason = np.empty(0, np.intp), "are outliers"
+    if isinstance(strategy, DefersOutliers) and not strategy.keep_outliers and pool.features is not None:
+        rows = pool.outlier_search.outliers()
+    elif strategy.needs_model:
+        rows, reason = pool.target.blank_rows(pool), "have no items"
+    rows = rows[pool.eligible[rows]]
+    return Deferred(rows if len(rows) and not np.isin(pool.candidates, rows).all() else rows[:0], reason)
+
+
+def _choose(strategy: Strategy, pool: Pool, budget: Budget, deferred: Deferred) -> Selection:
     """Distinct rows first; when those run out the deferred ones, which `pool` excludes, and then copies."""
-    distinct = min(count, len(pool.candidates))
-    if not count:
-        return score_rows(strategy, pool)
-    if distinct == count:
-        return strategy.select(pool, count, pool.run)
-    first = strategy.select(pool, distinct, pool.run) if distinct else score_rows(strategy, pool)
+    distinct = len(budget.affordable(pool.candidates))
+    first = buy(strategy, pool, budget) if distinct and budget.count else score_rows(strategy, pool)
+    left = budget.after(first.indices)
+    if len(first.indices) < distinct or not left.count:
+        return first
+    unpicked = np.setdiff1d(np.flatnonzero(pool.eligible), first.indices, assume_unique=True)
     strategy = strategy.model_copy(update=first.resolved)
-    if len(deferred):
-        rest = pool.barring(np.setdiff1d(pool.exclude, deferred), np.union1d(pool.pending, first.indices))
-        fill = _choose(strategy, rest, count - distinct, deferred[:0])
-        outliers = np.isin(fill.indices, rest.candidates).sum()
-        notes: tuple[str, ...] = (
-            (f"{outliers} of the last picks are outliers", *fill.warnings) if outliers else fill.warnings
-        )
+    if left.most_rows(deferred.rows):
+        exclude = np.setdiff1d(pool.exclude, deferred.rows)
+        rest = pool.barring(exclude, np.union1d(pool.pending, first.indices))
+        fill = _choose(strategy, rest, left, deferred._replace(rows=deferred.rows[:0]))
+        late = np.isin(fill.indices, rest.candidates).sum()
+        notes = (f"{late} of the last picks {deferred.reason}", *fill.warnings) if late else fill.warnings
+    elif count := left.most_rows(unpicked):
+        too_dear = np.setdiff1d(unpicked, left.affordable(unpicked), assume_unique=True)
+        copies = pool.evenly_from_copies(count, picked=np.append(first.indices, too_dear))
+        fill = buy(strategy, pool.offering(copies, first.indices), left)
+        notes = (f"the last {len(fill.indices)} picks are copies of labeled, pending or picked rows",)
     else:
-        copies = pool.evenly_from_copies(count - distinct, picked=first.indices)
-        fill = strategy.select(pool.offering(copies, first.indices), count - distinct, pool.run)
-        notes = (f"the last {count - distinct} picks are copies of labeled, pending or picked rows",)
-    return replace(
-        first,
-        indices=np.concatenate([first.indices, fill.indices]),
-        scores=np.concatenate([first.scores, fill.scores]),
-        masses=first.masses and fill.masses and _joined(first.masses, fill.masses),
-        exact=first.exact and fill.exact,
-        warnings=(*first.warnings, *notes),
-        distance_after=fill.distance_after,
-    )
+        return first
+    return replace(first.then(fill), warnings=(*first.warnings, *notes))
 
 
 def score_rows(strategy: Strategy, pool: Pool) -> Selection:
     """A selection with no picks: what every row would score as the first, and the parameters used."""
     first = strategy.select(pool.offering(np.arange(pool.size)), 1, pool.run)
-    masses = first.masses and Masses(*(part[:0] for part in astuple(first.masses)))
-    return replace(
-        first,
-        indices=first.indices[:0],
-        scores=first.scores[:0],
-        masses=masses,
-        warnings=(),
-        distance_after=first.distance_before,
-    )
-
-
-def _joined(first: Masses, second: Masses) -> Masses:
-    return Masses(*map(np.concatenate, zip(astuple(first), astuple(second), strict=True)))
+    return replace(first.part(first.indices[:0]), warnings=(), distance_after=first.distance_before)
 
 
 def _no_signal(strategy: Strategy, pool: Pool, selection: Selection) -> bool:

@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import astuple, dataclass, field, replace
+from typing import ClassVar, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from querypick.common.choices import ClassifierName
@@ -36,6 +37,25 @@ class Selection:
     distance_after: float | None = None
     classifier: ClassifierName | None = None  # if the strategy fitted one itself, and not through the pool
 
+    def part(self, positions: Indices) -> Self:
+        """Only the picks at these positions."""
+        masses = self.masses and Masses(*(mass[positions] for mass in astuple(self.masses)))
+        return replace(self, indices=self.indices[positions], scores=self.scores[positions], masses=masses)
+
+    def then(self, later: "Selection") -> Self:
+        """These picks, followed by those that were made to fill up the batch."""
+        masses = None
+        if self.masses and later.masses:
+            masses = Masses(*map(np.concatenate, zip(astuple(self.masses), astuple(later.masses), strict=True)))
+        return replace(
+            self,
+            indices=np.concatenate([self.indices, later.indices]),
+            scores=np.concatenate([self.scores, later.scores]),
+            masses=masses,
+            exact=self.exact and later.exact,
+            distance_after=later.distance_after,
+        )
+
 
 class Strategy(BaseModel):
     """A way to choose rows. Its fields are its parameters."""
@@ -65,6 +85,10 @@ class Strategy(BaseModel):
     def can_run(self, pool: Pool) -> bool:
         """Whether the pool has the model or labels that this needs. If not, `engine.fallback` steps in."""
         return pool.has_model or not self.needs_model
+
+    def is_per_row(self, pool: Pool) -> bool:
+        """Whether the batch is just the highest `pool_scores`, which `select` then always gives."""
+        return False
 
     def classifier(self, asked_for: ClassifierName) -> ClassifierName:
         """The classifier that this works with."""

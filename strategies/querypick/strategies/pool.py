@@ -119,7 +119,16 @@ class Pool(Problem):
         if self.features is None:
             return np.flatnonzero(self.eligible)
         covered = among(self.fingerprints, fingerprints(self.covered.values, self.run))
-        return self.one_of_each(self.eligible & ~covered)
+        return self.one_of_each(self._cheapest_copies(self.eligible & ~covered))
+
+    def _cheapest_copies(self, rows: Mask) -> Mask:
+        """These rows, less any that cost more than a copy among them."""
+        if self.costs is None or not self.has_copy.any():
+            return rows
+        sets = np.unique(self.fingerprints, return_inverse=True)[1]
+        least = np.full(self.size, np.inf)
+        np.minimum.at(least, sets[rows], self.costs[rows])
+        return np.asarray(rows & (self.costs == least[sets]))
 
     @property
     def population(self) -> Indices:

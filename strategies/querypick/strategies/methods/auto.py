@@ -9,7 +9,7 @@ from querypick.strategies.base import Selection, Strategy
 from querypick.strategies.methods.shared.belief import Discount
 from querypick.strategies.methods.shared.coverage import (
     LEAST_WEIGHT,
-    Targets,
+    Demand,
     cover_greedily,
     shortlists_needed,
     uniform_draws,
@@ -55,6 +55,9 @@ class Auto(Strategy):
     def needs(self) -> Offer | None:
         return None
 
+    def is_per_row(self, pool: Pool) -> bool:
+        return pool.features is None
+
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         guide = pool.target.guide(pool) if pool.has_model else _Spread(pool)
         if pool.features is None:
@@ -64,8 +67,8 @@ class Auto(Strategy):
         sample = pool.sample(np.arange(pool.size), self.shortlist, "references")
         embed = guide.embedding(sample)
         rows, weights = _top_weighted(pool, guide, size, neighbour_distance)
-        targets = Targets(rows, weights, guide.width(_width(pool, sample, embed)), embed)
-        selection = cover_greedily(pool, targets, batch_size, self.shortlist, guide.priority, guide.gains)
+        demand = Demand(rows, weights, guide.width(_width(pool, sample, embed)), embed)
+        selection = cover_greedily(pool, demand, batch_size, self.shortlist, guide.priority, guide.gains)
         if "class_probabilities" not in pool.target.offers:
             return selection
         return _explained(

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from querypick.common.choices import ClassifierName
 from querypick.strategies.base import DefersOutliers, Selection
-from querypick.strategies.methods.shared.coverage import LEAST_WEIGHT, Cover, Targets, uniform_draws
+from querypick.strategies.methods.shared.coverage import LEAST_WEIGHT, Cover, Demand, uniform_draws
 from querypick.strategies.methods.shared.shortlist import Shortlist
 from querypick.strategies.models.classifiers import Classifier
 from querypick.strategies.numerics.arrays import Floats, Indices
@@ -149,6 +149,9 @@ class Disagreement(DefersOutliers):
 
     def can_run(self, pool: Pool) -> bool:
         return pool.given_outputs is not None if pool.features is None else pool.target.has_members(pool)
+
+    def is_per_row(self, pool: Pool) -> bool:
+        return not self.is_diverse
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         if "class_probabilities" not in pool.target.offers:
@@ -290,7 +293,7 @@ def diverse_batch(pool: Pool, scores: Floats, margins: Floats, count: int, size:
     def choose(rows: Indices, share: int) -> Ranked:
         nonlocal picked
         rest = np.setdiff1d(rows, picked)
-        gains = _WeightedCover(Cover(pool, Targets(rows, weights[rows], WIDTH), picked), weights)
+        gains = _WeightedCover(Cover(pool, Demand(rows, weights[rows], WIDTH), picked), weights)
         more = lazy_greedy(pool, rest, gains.evaluate(rest), gains, share - (len(rows) - len(rest)))
         picked = np.append(picked, more.indices)
         return more

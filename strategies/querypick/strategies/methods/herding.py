@@ -9,7 +9,7 @@ from pydantic import Field
 from querypick.common.choices import ClassifierName
 from querypick.strategies.base import DefersOutliers, Selection
 from querypick.strategies.methods.shared.coverage import (
-    Targets,
+    Demand,
     cover_greedily,
     shortlists_needed,
     uniform_draws,
@@ -48,6 +48,6 @@ class Herding(DefersOutliers):
         rows = pool.sample(np.arange(pool.size), size, "references")
         uniform = self.weight == "uniform"
         weights = np.ones(len(rows)) if uniform else pool.doubts[rows]
-        targets = Targets(rows, weights, self.width)
-        selection = cover_greedily(pool, targets, batch_size, HERDING_ROWS, uniform_draws(pool, "shortlist"))
+        demand = Demand(rows, weights, self.width)
+        selection = cover_greedily(pool, demand, batch_size, HERDING_ROWS, uniform_draws(pool, "shortlist"))
         return replace(selection, warnings=self.unused_probabilities(pool) if uniform else ())

@@ -43,6 +43,9 @@ class Lal(DefersOutliers):
     def can_run(self, pool: Pool) -> bool:
         return len(pool.labeled_classes) >= 2
 
+    def is_per_row(self, pool: Pool) -> bool:
+        return True
+
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         forest = Forest(pool.labeled_features, pool.labels, pool.class_count, run)
         given = pool.given_outputs

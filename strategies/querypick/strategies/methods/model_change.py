@@ -39,6 +39,9 @@ class MaxModelChange(DefersOutliers):
     )
     gamma: float = Field(1.0, gt=0, le=1e6, description="Half the width of the margin, for the `margin` form")
 
+    def is_per_row(self, pool: Pool) -> bool:
+        return True
+
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         has_svm = pool.classifier_name == "svm"
         form = self.form or ("margin" if has_svm else "gradient")

@@ -21,6 +21,9 @@ class PerRow(Strategy):
     def score(self, pool: Pool) -> Floats:
         """One score for each row of the pool."""
 
+    def is_per_row(self, pool: Pool) -> bool:
+        return True
+
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         scores = self.score(pool)
         return Selection(*pool.top(scores, batch_size), pool_scores=scores)

@@ -290,6 +290,10 @@ class Target(ABC):
         """Whether there is an ensemble whose disagreement can be measured."""
         return problem.members is not None
 
+    def blank_rows(self, problem: Problem) -> Indices:
+        """Rows of which the model says nothing. A strategy that reads the model takes them last."""
+        return np.empty(0, np.intp)
+
     def ambiguity(self, problem: Problem) -> float:
         """The signal of that name, from 0 to 1."""
         return float(problem.doubts.mean())

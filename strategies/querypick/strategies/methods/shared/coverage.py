@@ -27,7 +27,7 @@ SPARSE_SHARE = 1 / 16  # below this share of a tile, gathering the cells that co
 
 
 @dataclass(frozen=True)
-class Targets:
+class Demand:
     """The pool rows to cover, what each is worth, and the kernel: an RBF on the rows as `embed` maps them."""
 
     rows: Indices
@@ -35,19 +35,19 @@ class Targets:
     width: float
     embed: Embedding = identity
 
-    def __getitem__(self, which: slice) -> "Targets":
+    def __getitem__(self, which: slice) -> "Demand":
         return replace(self, rows=self.rows[which], weights=self.weights[which])
 
 
 class Cover:
-    """What a row would add to the targets' weighted mean kernel to the nearest covered or picked row."""
+    """What a row would add to the demand's weighted mean kernel to the nearest covered or picked row."""
 
-    def __init__(self, pool: Pool, targets: Targets, picked: Indices) -> None:
+    def __init__(self, pool: Pool, demand: Demand, picked: Indices) -> None:
         self._pool = pool
-        self._embedding = targets.embed
-        self._width = targets.width
-        self._targets = self._seen(targets.rows)
-        self._weights = (targets.weights / len(targets.rows)).astype(np.float32)
+        self._embedding = demand.embed
+        self._width = demand.width
+        self._targets = self._seen(demand.rows)
+        self._weights = (demand.weights / len(demand.rows)).astype(np.float32)
         distances = np.minimum(
             nearest(self._targets, self._embedding(pool.covered), pool.run),
             nearest(self._targets, self._seen(picked), pool.run),
@@ -89,13 +89,13 @@ def shortlists_needed(pool: Pool, count: int, size: int) -> int:
 
 def cover_greedily(
     pool: Pool,
-    targets: Targets,
+    demand: Demand,
     count: int,
     size: int,
     priority: Floats,
     worth: Callable[[Gains, Indices, Floats, Indices], Gains] = lambda coverage, *_: coverage,
 ) -> Selection:
-    """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the targets.
+    """Picks `count` rows, from shortlists of about `size`, each of which covers a share of the demand.
 
     A shortlist holds its share's own rows, and then the rest of the pool by `priority`, from 0 to 1. With
     prices, it also holds the rows of the highest priority per price. `worth` is as `Guide.gains`.
@@ -103,7 +103,7 @@ def cover_greedily(
     parts = shortlists_needed(pool, count, size)
     picks, pool_scores = Ranked(np.empty(0, np.intp), np.empty(0)), None
     for part in range(parts):
-        share = targets[part % len(targets.rows) :: parts]
+        share = demand[part % len(demand.rows) :: parts]
         coverage = Cover(pool, share, picks.indices)
         cover = worth(coverage, share.rows, share.weights, picks.indices)
         if pool.score_all and not part:
@@ -117,7 +117,7 @@ def cover_greedily(
     return Selection(*picks, pool_scores=pool_scores, exact=pool.size <= size)
 
 
-def _shortlist(pool: Pool, share: Targets, picked: Indices, size: int, priority: Floats) -> Indices:
+def _shortlist(pool: Pool, share: Demand, picked: Indices, size: int, priority: Floats) -> Indices:
     rows = np.setdiff1d(pool.candidates, picked, assume_unique=True)
     if len(rows) <= size:
         return rows

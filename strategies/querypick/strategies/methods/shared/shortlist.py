@@ -30,11 +30,15 @@ class Shortlist:
             rows = top(pool, rows, scores[rows], max(size * parts, count)).indices
         self._parts = [(np.sort(rows[i::parts]), len(range(i, count, parts))) for i in range(parts)]
         self.exact = parts == 1 and len(rows) == len(pool.candidates)
+        self._is_priced = pool.prices is not None
         self.first_count = self._parts[0][1]
 
     def pick(self, choose: Callable[[Indices, int], Ranked]) -> Ranked:
         """Calls `choose(rows, count)` on each part, with the rows in order, and merges the picks by score."""
         batches = [choose(rows, count) for rows, count in self._parts]
-        scores = np.concatenate([np.minimum.accumulate(batch.scores) for batch in batches])
+        # By gain per price, a later pick may well gain more.
+        scores = np.concatenate(
+            [batch.scores if self._is_priced else np.minimum.accumulate(batch.scores) for batch in batches]
+        )
         order = np.argsort(-scores, kind="stable")
         return Ranked(np.concatenate([batch.indices for batch in batches])[order], scores[order])
