@@ -29,7 +29,8 @@ def test_every_strategy_keeps_within_both_bounds(strategy, budget, batch_size):
     picks = result.indices
     assert len(set(picks) - set(barred)) == len(picks) <= (batch_size or 50)
     assert result.cost == math.fsum(COSTS[picks]) <= (budget or np.inf)
-    assert np.isfinite(result.scores).all() and (np.diff(result.scores) <= 0).all()
+    assert np.isfinite(result.scores).all()
+    assert (np.diff(result.scores) <= 0).all()
     assert result.masses is None or len(result.masses.empty) == len(picks)
     if strategy != "random" and len(picks) != batch_size:
         assert result.cost + np.delete(COSTS, [*picks, *barred]).min() > budget
@@ -76,7 +77,8 @@ def test_coverage_is_near_the_best_of_all_batches():
         }
         picks = buy("herding", data, costs=costs, budget=4, batch_size=count).indices
         shares.append(gains[tuple(sorted(picks))] / max(gains.values()))
-    assert min(shares) > 0.85 and np.mean(shares) > 0.96
+    assert min(shares) > 0.85
+    assert np.mean(shares) > 0.96
 
 
 def test_one_dear_row_beats_many_bargains_that_are_worth_less():
@@ -84,7 +86,8 @@ def test_one_dear_row_beats_many_bargains_that_are_worth_less():
     rows = np.vstack([rng.normal(0, 0.01, (100, 2)), rng.normal(5, 0.01, (60, 2))])
     costs = np.repeat([10, 0.5], [100, 60])
     result = pick("herding", rows, costs=costs, budget=10, batch_size=None, scaling="none")
-    assert result.indices.tolist() < [100] and len(result.indices) == 1
+    assert result.indices.tolist() < [100]
+    assert len(result.indices) == 1
 
 
 @pytest.mark.parametrize("strategy", ["auto", "herding", "diversity", "usbf", "quire", "variance_reduction"])
@@ -122,16 +125,22 @@ def test_free_rows_are_all_taken(strategy):
 def test_rounding_never_overspends(budget, count):
     for last in (0.1, 9.0):
         result = buy("margin", costs=np.append(np.full(49, 0.1), last), budget=budget)
-        assert len(result.indices) == count and result.cost <= budget
+        assert len(result.indices) == count
+        assert result.cost <= budget
 
 
 def test_copies_wait_and_the_cheapest_stands_for_them():
     rows = np.repeat([[0.0], [1.0], [5.0]], 3, axis=0)
     costs = np.array([3, 1, 2, 2, 3, 1, 4, 5, 6.0])
     assert sorted(pick("auto", rows, costs=costs, budget=6, batch_size=None).indices) == [1, 5, 6]
-    assert sorted(pick("auto", rows, costs=costs, budget=5, batch_size=None).indices) in ([1, 6], [5, 6], [1, 5])
+    assert sorted(pick("auto", rows, costs=costs, budget=5, batch_size=None).indices) in (
+        [1, 6],
+        [5, 6],
+        [1, 5],
+    )
     result = pick("auto", rows, costs=costs, budget=8, batch_size=None)
-    assert sorted(result.indices[:3]) == [1, 5, 6] and result.cost == 8
+    assert sorted(result.indices[:3]) == [1, 5, 6]
+    assert result.cost == 8
     assert any("copies" in warning for warning in result.warnings)
 
 
@@ -144,7 +153,8 @@ def test_an_outlier_waits_however_cheap():
 
 def test_a_budget_may_buy_the_whole_pool():
     result = buy(costs=COSTS, budget=1e6)
-    assert len(result.indices) == 50 and result.warnings == ["the budget buys all 50 eligible rows"]
+    assert len(result.indices) == 50
+    assert result.warnings == ["the budget buys all 50 eligible rows"]
 
 
 @pytest.mark.parametrize("strategy", ["auto", "margin"])

@@ -46,7 +46,9 @@ class Selection:
         """These picks, followed by those that were made to fill up the batch."""
         masses = None
         if self.masses and later.masses:
-            masses = Masses(*map(np.concatenate, zip(astuple(self.masses), astuple(later.masses), strict=True)))
+            masses = Masses(
+                *map(np.concatenate, zip(astuple(self.masses), astuple(later.masses), strict=True))
+            )
         return replace(
             self,
             indices=np.concatenate([self.indices, later.indices]),
