@@ -3,13 +3,15 @@
 import numpy as np
 
 from querypick.strategies.methods.shared.belief import Discount, outlier_fence
-from querypick.strategies.numerics.arrays import Floats, Indices
+from querypick.strategies.numerics.arrays import Floats, Indices, Mask
+from querypick.strategies.numerics.blocks import Points
 from querypick.strategies.numerics.neighbours import MutualSearch, nearest
 from querypick.strategies.pool import FAR, Pool
 
 EXACT_ROWS = 100_000
 SAMPLED_TARGETS = 32_768
 FENCE_SAMPLE = 1024
+_FIRST_TARGETS = (128, 2048)
 
 
 class NeighbourDistance:
@@ -35,6 +37,17 @@ class NeighbourDistance:
         distances[single] = self._distance_to_distinct(rows[single])
         return distances
 
+    def exceeds(self, rows: Indices, limit: float) -> Mask:
+        """Whether d_o is over `limit`. A few targets are enough to show of most rows that it is not."""
+        open_rows = rows
+        for count in _FIRST_TARGETS:
+            if count < len(self._targets) and len(open_rows):
+                some = self._targets[:: len(self._targets) // count]
+                open_rows = open_rows[
+                    self._nearest_among(open_rows, some, self._pool.points[some].gathered()) > limit
+                ]
+        return np.isin(rows, open_rows[self(open_rows) > limit])
+
     def unsearched(self, rows: Indices) -> Indices:
         return rows.compress(np.isnan(self._to_distinct[rows]) & ~self._pool.has_copy[rows])
 
@@ -54,13 +67,14 @@ class NeighbourDistance:
         return self._to_distinct[rows]
 
     def _search(self, rows: Indices) -> Floats:
-        positions = np.searchsorted(self._targets[:-1], rows)
         if self._mutual is not None:
-            return self._mutual.distances(positions)
-        own = np.where(self._targets[positions] == rows, positions, -1)
-        return nearest(
-            self._pool.points[rows], self._points, self._pool.run, skip=own, stage="finding neighbours"
-        )
+            return self._mutual.distances(np.searchsorted(self._targets[:-1], rows))
+        return self._nearest_among(rows, self._targets, self._points)
+
+    def _nearest_among(self, rows: Indices, targets: Indices, points: Points) -> Floats:
+        positions = np.searchsorted(targets[:-1], rows)
+        own = np.where(targets[positions] == rows, positions, -1)
+        return nearest(self._pool.points[rows], points, self._pool.run, skip=own, stage="finding neighbours")
 
 
 class LabelDistance:
