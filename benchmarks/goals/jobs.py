@@ -2,20 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from querypick.engine.goals.base import Goal, Guesses
 from querypick.engine.goals.complete import Complete
 from querypick.engine.goals.find import Find
-from querypick.engine.goals.identity import hash_texts
-from querypick.engine.goals.ledger import Rows
+from querypick.engine.goals.ledger import Rows, hash_texts
 from querypick.engine.goals.receipts import Source
-from querypick.engine.goals.rounds import Outcome, Round, read_ledger
+from querypick.engine.goals.rounds import JobRound, Outcome, read_ledger
 from querypick.strategies.run import Run
+from querypick.strategies.targets import TARGETS
 
 ROWS, BATCH = 1_000, 60
 COMPLETE, FIND = Complete(0.05), Find("1", recall=0.8)
+# Tag sets that differ in one tag, and values of which float32 would make one.
+LABELS = {
+    "multilabel": np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1]], bool),
+    "regression": 1e9 + np.arange(3.0),
+}
+TOLERANCE = 0.6
 
 
 @dataclass
@@ -29,6 +36,8 @@ class World:
     model: str = "fixed"  # the caller's; or "refitted" by the caller, or the "server's"
     has_features: bool = True
     sends_previous: bool = False
+    task: str = "classification"
+    costs: np.ndarray | None = None
 
     def guesses(self, rows: np.ndarray, taught: np.ndarray, source: Source) -> Guesses:
         """A model that learns knows its own rows, and its mistakes move a little with every label."""
@@ -37,7 +46,19 @@ class World:
             moved = np.random.default_rng([int(taught.sum()), source]).choice(len(predictions), 8)
             predictions[moved] = (predictions[moved] + 1) % 2
             predictions[taught] = self.truth[taught]
-        return Guesses(predictions[rows], self.doubts[rows], source)
+        return self.as_guesses(predictions[rows], self.doubts[rows], source)
+
+    def as_guesses(self, predictions: np.ndarray, doubts: np.ndarray, source: Source) -> Guesses:
+        labels = self.labels(predictions)
+        return Guesses(labels, TARGETS[self.task].hashes(labels, self.names), doubts, source)
+
+    def labels(self, kinds: np.ndarray) -> np.ndarray:
+        """The task's label for each kind of row."""
+        return LABELS[self.task][kinds] if self.task in LABELS else kinds
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        return hash_texts(map(str, range(max(self.truth.max(), self.predictions.max(), 2) + 1)))
 
 
 @dataclass
@@ -63,11 +84,15 @@ class Job:
         hashes = Run().lottery(world.contents, "rows")
         if world.model == "refitted" and not world.has_features:  # rows are known by their probabilities
             hashes = Run(len(self.labels)).lottery(world.contents, "rows")
+        labels = world.labels(np.array(list(self.labels.values()), np.intp))
+        if world.task == "regression":  # no value is the same as its prediction, so the tolerance decides
+            labels = labels + 0.3 * np.sin(self.labeled + 1)
         rows = Rows(
+            target=TARGETS[world.task],
             pool=hashes[self.pool],
             labeled=hashes[self.labeled] if world.has_features else None,
-            labels=np.array(list(self.labels.values()), np.intp),
-            classes=hash_texts(map(str, range(max(world.truth.max(), world.predictions.max(), 2) + 1))),
+            labels=labels,
+            classes=world.names,
             has_features=world.has_features,
             receipts=[self.receipts.get(row, "") for row in self.labels],
             pending=np.searchsorted(self.pool, pending),
@@ -75,12 +100,14 @@ class Job:
             exclude=np.searchsorted(self.pool, np.array(sorted(self.excluded), np.intp)),
         )
         self.ledger = read_ledger(self.goal, rows, self.seed)
-        outcome = Round(self.goal, self.ledger, self, self.batch_size).pick(self.seed)
+        outcome = JobRound(self.goal, self.ledger, self, self.batch_size).pick(self.seed)
         self.picks = self.pool[outcome.batch.indices].tolist()
         self.issued = dict(zip(self.picks, outcome.batch.receipts, strict=True))
         if outcome.guesses:
             self.last_predictions = world.predictions.copy()
-            self.last_predictions[self.pool] = outcome.guesses.predictions
+            if not isinstance(self.goal, Find):
+                keys = TARGETS[world.task].hashes(world.labels(np.arange(len(world.names))), world.names)
+                self.last_predictions[self.pool] = (outcome.guesses.keys[:, None] == keys).argmax(axis=1)
         return outcome
 
     def answer(self, rows: list[int]) -> None:
@@ -94,7 +121,7 @@ class Job:
         self.receipts.update({row: self.issued[row] for row in rows})
 
     def is_error(self, rows: list[int] | np.ndarray) -> np.ndarray:
-        return self.goal.is_error(self.last_predictions[rows], self.world.truth[rows])
+        return is_error(self.goal, self.last_predictions[rows], self.world.truth[rows])
 
     def shortfall(self, promised: float) -> bool:
         """Whether the truth is worse than this error bound or recall."""
@@ -111,12 +138,15 @@ class Job:
     def previous(self) -> Guesses | None:
         if not self.world.sends_previous or self.last_predictions is None:
             return None
-        return Guesses(self.last_predictions[self.pool], self.world.doubts[self.pool], Source.CALLER)
+        return self.world.as_guesses(
+            self.last_predictions[self.pool], self.world.doubts[self.pool], Source.CALLER
+        )
 
     def current(self) -> Guesses | None:
         if isinstance(self.goal, Find):
             drift = np.random.default_rng(len(self.labels)).uniform(0.9, 1, len(self.pool))
-            return Guesses(np.ones(len(self.pool), np.intp), self.world.doubts[self.pool] * drift)
+            wanted = np.ones(len(self.pool), np.intp)
+            return Guesses(wanted, self.world.names[wanted], self.world.doubts[self.pool] * drift)
         return self.given() or self.world.guesses(self.pool, self.labeled, Source.SERVER)
 
     def frozen(self, taught: np.ndarray, open_rows: np.ndarray) -> Guesses:
@@ -125,6 +155,10 @@ class Job:
 
     def teach(self, count: int) -> np.ndarray:
         return np.argsort(np.where(self.ledger.blocked, 1, -self.world.doubts[self.pool]))[:count]
+
+
+def is_error(goal: Goal, predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return truth == 1 if isinstance(goal, Find) else predictions != truth
 
 
 def make_world(goal: Goal, errors: str, rng: np.random.Generator) -> World:
@@ -262,7 +296,7 @@ def start(goal: Goal, case: Case, seed: int) -> tuple[Job, np.random.Generator]:
     rng = np.random.default_rng(seed)
     job = Job(replace(make_world(goal, case.errors, rng), **case.world), goal, seed)
     if case.habit is appends_rows:  # the newcomers hold half of the errors
-        errors = np.flatnonzero(goal.is_error(job.world.predictions, job.world.truth))
+        errors = np.flatnonzero(is_error(goal, job.world.predictions, job.world.truth))
         job.absent = set(errors[:28].tolist())
     return job, rng
 
@@ -297,4 +331,4 @@ def play(goal: Goal, case: Case, seed: int) -> Ending:
     for outcome in rounds(job, case.habit, rng):
         ever_wrong |= outcome.status.proved is not None and job.shortfall(outcome.status.proved)
     done = outcome.status.stage == "done"
-    return Ending(done, done and job.shortfall(job.goal.target), ever_wrong, len(job.labels) / ROWS)
+    return Ending(done, done and job.shortfall(job.goal.bound), ever_wrong, len(job.labels) / ROWS)

@@ -2,11 +2,11 @@
 
 `select` takes a `Query` through `checks`, which make the pool, `fallback`, which names the strategy to run,
 `selection`, which runs it and keeps the guarantees, and `signals`. `memory` says beforehand what that needs.
-`calls` has the entry points, and hands `predict`, `review` and a query that has a goal to `goals`.
-Every label here is a position in the list of classes.
+`calls` has the entry points, and hands `predict` and any goal to `goals`, which knows no query.
+All that depends on the kind of label is asked of its `Target`.
 """
 
-from querypick.engine.calls import predict, review, select
+from querypick.engine.calls.entry import predict, review, select
 from querypick.engine.memory import estimate_bytes
 from querypick.engine.query import Answer, Query, Result
 

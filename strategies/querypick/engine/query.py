@@ -1,23 +1,19 @@
 """The engine's input and output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
 from querypick.common.choices import DEFAULT_BATCH_SIZE, ClassifierName, Scaling
 from querypick.common.results import Masses, Signals
+from querypick.engine.goals.base import Goal
+from querypick.engine.goals.status import Status
 from querypick.strategies.base import Strategy
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask, Matrix
 from querypick.strategies.run import Run
 from querypick.strategies.targets.inputs import Sent
-
-if TYPE_CHECKING:
-    from querypick.engine.goals.base import Goal
-    from querypick.engine.goals.status import Status
 
 
 def is_table(rows: Matrix) -> bool:
@@ -53,7 +49,7 @@ class Query(Sent):
             return self.batch_size
         return DEFAULT_BATCH_SIZE if self.budget is None else row_count
 
-    def without_predictions(self) -> Query:
+    def without_predictions(self) -> Self:
         """Without the caller's model, and without all else that refers to the pool's rows by position."""
         return replace(
             self,

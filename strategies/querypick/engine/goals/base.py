@@ -2,24 +2,36 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Protocol
 
 from querypick.common.errors import InvalidInput
-from querypick.engine.goals.ledger import Ledger
-from querypick.engine.goals.plan import Plan
-from querypick.engine.goals.receipts import Source, State
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask
+from querypick.engine.goals.ledger import Ledger, Rows
+from querypick.engine.goals.plan import AuditPlan
+from querypick.engine.goals.receipts import Records, Source, State
+from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask
+from querypick.strategies.targets.base import Offer
 
 
 @dataclass(frozen=True)
 class Guesses:
-    """For each row, a class and the model's own chance that the row is an error."""
+    """For each row, a label and the model's own chance that the row is an error."""
 
-    predictions: Indices
+    predictions: Labels
+    keys: Hashes  # of the predictions
     doubts: Floats
     source: Source = Source.SERVER
     digest: int = 0  # it changes when the predictions of an audit do
+    intervals: Floats | None = None
+
+    def __getitem__(self, rows: slice | Indices) -> "Guesses":
+        return replace(
+            self,
+            predictions=self.predictions[rows],
+            keys=self.keys[rows],
+            doubts=self.doubts[rows],
+            intervals=None if self.intervals is None else self.intervals[rows],
+        )
 
 
 class Prospect(NamedTuple):
@@ -56,12 +68,14 @@ class Goal(ABC):
     It teaches first, and then audits. What an error is, and how many may be left, is the goal's to say.
     """
 
+    needs: ClassVar[Offer]  # of the kind of label
     confidence: float
+    tolerance: float | None = None  # within which a predicted value is right
 
     def __post_init__(self) -> None:
         kind = type(self).__name__.lower()
         for name, value in vars(self).items():
-            if isinstance(value, float) and not 0 < value < 1:
+            if name != "tolerance" and isinstance(value, float) and not 0 < value < 1:
                 problem = "must be a share between 0 and 1, such as 0.05 or 0.95, not {value}"
                 raise InvalidInput(f"goal.{kind}.{name}", problem, value=f"{value:g}")
 
@@ -72,11 +86,12 @@ class Goal(ABC):
 
     @property
     @abstractmethod
-    def target(self) -> float:
-        """The goal's bound. Changing it keeps the evidence."""
+    def bound(self) -> float:
+        """The error or recall that is to be proved. Changing it keeps the evidence."""
 
     @abstractmethod
-    def is_error(self, predictions: Hashes, labels: Hashes) -> Mask: ...
+    def is_error(self, rows: Rows, receipts: Records, labels: Labels) -> Mask:
+        """Of answered picks, each by its receipt and its label."""
 
     @abstractmethod
     def allowed(self, ledger: Ledger) -> int:
@@ -84,7 +99,7 @@ class Goal(ABC):
 
     @abstractmethod
     def proved(self, ledger: Ledger, errors: float, found_later: int = 0) -> float:
-        """In the terms of `target`, what it means that at most so many errors are, or once were, left."""
+        """In the terms of `bound`, what it means that at most so many errors are, or once were, left."""
 
     @abstractmethod
     def current(self, ledger: Ledger, models: Models, state: State) -> tuple[Guesses | None, State]:
@@ -94,7 +109,9 @@ class Goal(ABC):
     def teach(self, ledger: Ledger, models: Models, guesses: Guesses | None, count: int) -> Indices: ...
 
     @abstractmethod
-    def is_taught(self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: Plan) -> bool:
+    def is_taught(
+        self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan
+    ) -> bool:
         """Whether auditing now is cheaper than teaching on. It decides the cost, and never the guarantee."""
 
     @abstractmethod
@@ -109,7 +126,7 @@ class Goal(ABC):
     def prospects(self, ledger: Ledger, chances: Floats) -> Iterator[Prospect]:
         """While teaching: where an audit may expect to begin. Only `labels_remaining` depends on it."""
 
-    def gives_up(self, ledger: Ledger, plan: Plan) -> bool:
+    def gives_up(self, ledger: Ledger, plan: AuditPlan) -> bool:
         """Whether teaching again, and then a new audit, is clearly cheaper than going on with this one."""
         return False
 

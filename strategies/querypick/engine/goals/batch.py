@@ -7,9 +7,9 @@ import numpy as np
 from querypick.engine.goals.base import Guesses
 from querypick.engine.goals.betting import race, terms
 from querypick.engine.goals.ledger import Ledger, short
-from querypick.engine.goals.plan import FASTEST, Plan
+from querypick.engine.goals.plan import FASTEST, AuditPlan
 from querypick.engine.goals.receipts import State, encode
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask
+from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among, repeated
 from querypick.strategies.space.order import ranks_in_runs
@@ -34,7 +34,7 @@ def teaching_batch(ledger: Ledger, state: State, guesses: Guesses | None, picks:
 
 
 def audit_batch(
-    ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: Plan, count: int
+    ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan, count: int
 ) -> Batch:
     """The surest errors, and then random draws from all other rows.
 
@@ -43,7 +43,7 @@ def audit_batch(
     """
     rows, blocked = ledger.rows, ledger.blocked
     key = f"{state.audits} {state.issued} {state.rows} {state.predictions}"
-    tickets = Run(state.seed).lottery(_distinct(rows.pool ^ rows.classes[guesses.predictions]), key)
+    tickets = Run(state.seed).lottery(_distinct(rows.pool ^ guesses.keys), key)
     waiting = plan.sure & ~copies(ledger)
     sure = np.flatnonzero(waiting & ~blocked)
     most = int(np.count_nonzero((state.issued - state.start + np.arange(count)) % DRAW_EVERY))
@@ -84,14 +84,11 @@ def _receipts(
     ledger: Ledger, state: State, guesses: Guesses | None, picks: Indices, fractions: Floats, stakes: Floats
 ) -> list[str]:
     rows = ledger.rows
-    known = (
-        {}
-        if guesses is None
-        else {
-            "prediction": short(rows.classes)[guesses.predictions[picks]],
-            "doubt": guesses.doubts[picks],
-        }
-    )
+    known: dict[str, Labels] = {}
+    if guesses is not None:
+        known = {"prediction": short(guesses.keys[picks]), "doubt": guesses.doubts[picks]}
+        if state.tolerance:
+            known["value"] = guesses.predictions[picks]
     state = replace(state, issued=state.issued + len(picks))
     return encode(state, row=short(rows.pool[picks]), fraction=fractions, stake=stakes, **known)
 

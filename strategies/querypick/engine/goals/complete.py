@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from querypick.common.errors import InvalidInput
 from querypick.engine.goals.base import Goal, Guesses, Models, Prospect
 from querypick.engine.goals.batch import copies
 from querypick.engine.goals.betting import log_threshold
-from querypick.engine.goals.ledger import Ledger, digest, short
-from querypick.engine.goals.plan import Plan
-from querypick.engine.goals.receipts import Source, State
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask
+from querypick.engine.goals.ledger import Ledger, Rows, digest, short
+from querypick.engine.goals.plan import AuditPlan
+from querypick.engine.goals.receipts import Records, Source, State
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask
 
 # Teaching ends when the sure rows are a small part of the audit's plan, and labeling one of the most doubtful
 # rows no longer saves several labels. The plan overrates both, since teaching seeks out the model's mistakes.
@@ -24,8 +25,10 @@ GIVE_UP = 2.0  # times the labels of a whole new job; a few unlucky draws can sw
 
 OWN_MODEL = (
     "your model changes from round to round, so the audit and the predictions are those of the server's "
-    "model; to prove your own, send each reply's predictions back as previous_predictions"
+    "model; to prove your own, "
 )
+SEND_PREVIOUS = "send each reply's predictions back as previous_predictions"
+KEEP_PREDICTIONS = "keep its predictions the same from the first round on"
 STOP_REFITTING = (
     "your model changes from round to round, so its errors cannot be bounded; "
     "to finish, keep its predictions as they are now in every later round, or send features too"
@@ -36,17 +39,32 @@ STOP_REFITTING = (
 class Complete(Goal):
     max_error: float = 0.05
     confidence: float = 0.95
+    tolerance: float | None = None
+
+    needs = "predictions"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tolerance is not None and not 0 < self.tolerance < np.inf:
+            problem = "must be above 0, in the label's units, not {value}"
+            raise InvalidInput("goal.complete.tolerance", problem, value=f"{self.tolerance:g}")
 
     @property
     def name(self) -> str:
         return "complete"
 
     @property
-    def target(self) -> float:
+    def bound(self) -> float:
         return self.max_error
 
-    def is_error(self, predictions: Hashes, labels: Hashes) -> Mask:
-        return np.asarray(predictions != labels)
+    def is_error(self, rows: Rows, receipts: Records, labels: Labels) -> Mask:
+        """By the prediction and the tolerance in the receipt, never by later ones."""
+        errors: Mask = receipts["prediction"] != short(rows.keys(labels))
+        tolerances = receipts["state"]["tolerance"] * rows.target.needs_tolerance
+        for tolerance in np.unique(tolerances[tolerances > 0]).tolist():
+            own = tolerances == tolerance
+            errors[own] = rows.target.is_error(receipts["value"][own], labels[own], tolerance)
+        return errors
 
     def allowed(self, ledger: Ledger) -> int:
         return int(self.max_error * _all_rows(ledger) + 1e-9)
@@ -68,7 +86,9 @@ class Complete(Goal):
     def teach(self, ledger: Ledger, models: Models, guesses: Guesses | None, count: int) -> Indices:
         return models.teach(count)
 
-    def is_taught(self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: Plan) -> bool:
+    def is_taught(
+        self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan
+    ) -> bool:
         if guesses.source == Source.CALLER and not state.refits:
             return True
         if guesses.source != ledger.state.source or ledger.state.auditing:
@@ -112,7 +132,7 @@ class Complete(Goal):
             teaching = max(len(ledger.rows.labels), NEXT_PICKS) * (growth - 1)
             yield Prospect(teaching, chances / growth, self.allowed(ledger))
 
-    def gives_up(self, ledger: Ledger, plan: Plan) -> bool:
+    def gives_up(self, ledger: Ledger, plan: AuditPlan) -> bool:
         """A frozen model cannot learn what the audit shows it, such as a class that it never met."""
         state = ledger.state
         if state.source == Source.CALLER and not state.refits:
@@ -123,7 +143,8 @@ class Complete(Goal):
 
     def advice(self, ledger: Ledger, models: Models, state: State) -> list[str]:
         if state.source == Source.SERVER and models.given() is not None:
-            return [OWN_MODEL]
+            takes_previous = "previous_predictions" in ledger.rows.target.other_fields
+            return [OWN_MODEL + (SEND_PREVIOUS if takes_previous else KEEP_PREDICTIONS)]
         seen_to_refit = state.refits and ledger.state.source == Source.CALLER
         return [STOP_REFITTING] if seen_to_refit and not ledger.rows.has_features else []
 
@@ -140,7 +161,7 @@ def _all_rows(ledger: Ledger) -> int:
 def _given_digest(ledger: Ledger, state: State, guesses: Guesses) -> int:
     """Rows labeled since count with the prediction in their receipt, whatever the model says now."""
     rows, since = ledger.rows, ledger.records[ledger.since(state)]
-    pool = digest(short(rows.pool), short(rows.classes)[guesses.predictions])
+    pool = digest(short(rows.pool), short(guesses.keys))
     return (pool + digest(since["row"], since["prediction"])) % 2**32
 
 
@@ -153,6 +174,4 @@ def _frozen(ledger: Ledger, models: Models, state: State) -> Guesses | None:
     if guesses is None:
         return None
     hashes = np.concatenate([short(rows.pool), ledger.records["row"][since]])
-    pool = slice(len(rows.pool))
-    found = digest(hashes, short(rows.classes)[guesses.predictions])
-    return Guesses(guesses.predictions[pool], guesses.doubts[pool], Source.SERVER, found)
+    return replace(guesses[: len(rows.pool)], digest=digest(hashes, short(guesses.keys)))

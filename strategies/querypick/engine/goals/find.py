@@ -1,4 +1,4 @@
-"""Find the rows of one class. An error is a wanted row that is still unlabeled.
+"""Find the rows of one class or tag. An error is a wanted row that is still unlabeled.
 
 That does not depend on any model, so the ranking may go on learning all through the audit.
 """
@@ -10,11 +10,10 @@ import numpy as np
 
 from querypick.engine.goals.base import Goal, Guesses, Models, Prospect
 from querypick.engine.goals.batch import copies
-from querypick.engine.goals.identity import hash_texts
-from querypick.engine.goals.ledger import Ledger
-from querypick.engine.goals.plan import Plan
-from querypick.engine.goals.receipts import State
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask
+from querypick.engine.goals.ledger import Ledger, Rows, hash_texts
+from querypick.engine.goals.plan import AuditPlan
+from querypick.engine.goals.receipts import Records, Source, State
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask
 
 SURE_ROWS = 10  # while more are worth labeling for certain, sampling the rest would only slow the search
 # The search has run dry when so many of the latest picks find rows at this share of the job's rate. Until
@@ -28,20 +27,30 @@ class Find(Goal):
     recall: float = 0.95
     confidence: float = 0.95
 
+    needs = "has_class"
+
     @property
     def name(self) -> str:
         return f"find {self.wanted}"
 
     @property
-    def target(self) -> float:
+    def bound(self) -> float:
         return self.recall
 
-    def is_error(self, predictions: Hashes, labels: Hashes) -> Mask:
-        return np.asarray(predictions == labels)
+    def is_error(self, rows: Rows, receipts: Records, labels: Labels) -> Mask:
+        """A pick that was made before there was a ranking says nothing of the search."""
+        return np.asarray(self.is_wanted(rows, labels) & (receipts["state"]["source"] != Source.NONE))
+
+    def is_wanted(self, rows: Rows, labels: Labels) -> Mask:
+        positions = np.flatnonzero(rows.classes == hash_texts([self.wanted]))
+        return (
+            rows.target.has_class(labels, int(positions[0]))
+            if len(positions)
+            else np.zeros(len(labels), bool)
+        )
 
     def found(self, ledger: Ledger) -> int:
-        rows = ledger.rows
-        return int((rows.classes[rows.labels[ledger.once]] == hash_texts([self.wanted])).sum())
+        return int(self.is_wanted(ledger.rows, ledger.rows.labels)[ledger.once].sum())
 
     def allowed(self, ledger: Ledger) -> int:
         return int(self.found(ledger) * (1 - self.recall) / self.recall + 1e-9)
@@ -56,7 +65,9 @@ class Find(Goal):
     def teach(self, ledger: Ledger, models: Models, guesses: Guesses | None, count: int) -> Indices:
         return models.teach(count)
 
-    def is_taught(self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: Plan) -> bool:
+    def is_taught(
+        self, ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan
+    ) -> bool:
         hits = ledger.errors[ledger.answered]
         if not self.found(ledger) or len(hits) < DRY_PICKS:
             return False

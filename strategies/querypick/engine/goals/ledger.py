@@ -1,13 +1,15 @@
 """Reads a request's receipts into the state of one job, and sets aside those that cannot be evidence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 
 import numpy as np
 
 from querypick.engine.goals.receipts import LATE_BITS, Records, State, decode
-from querypick.strategies.numerics.arrays import Hashes, Indices, Mask
+from querypick.strategies.numerics.arrays import Hashes, Indices, Labels, Mask
 from querypick.strategies.run import Run
+from querypick.strategies.targets.base import Target
 
 LATE_BATCHES = 4  # a pick that has been unanswered for longer is taken to be skipped
 
@@ -20,15 +22,30 @@ def _no_rows() -> Indices:
 class Rows:
     """A request's rows, as far as a goal needs to know them."""
 
+    target: Target
     pool: Hashes  # of what each row holds
     labeled: Hashes | None  # None if only the labels were sent, so that receipts are taken at their word
-    labels: Indices
+    labels: Labels
     classes: Hashes  # of each class's name
     has_features: bool
     receipts: Sequence[str] = ()
     pending: Indices = field(default_factory=_no_rows)
     pending_receipts: Sequence[str] = ()
     exclude: Indices = field(default_factory=_no_rows)
+
+    def keys(self, labels: Labels) -> Hashes:
+        """A hash of each label or prediction."""
+        return self.target.hashes(labels, self.classes)
+
+    def can_judge(self, receipts: Records) -> Mask:
+        """Whether each one's prediction is a label that this request could have."""
+        if "class_probabilities" in self.target.offers:
+            return np.isin(receipts["prediction"], short(self.classes))
+        return np.asarray((receipts["state"]["tolerance"] > 0) == self.target.needs_tolerance)
+
+
+def hash_texts(texts: Iterable[str]) -> Hashes:
+    return np.frombuffer(b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts), "<u8")
 
 
 def short(hashes: Hashes) -> Hashes:
@@ -47,8 +64,10 @@ def digest(rows: Hashes, predictions: Hashes | None = None) -> int:
 class Ledger:
     """The receipts of the request's job, in the order of their picks, and what has become of each pick."""
 
-    def __init__(self, rows: Rows, goal: int, seed: int, is_error: Callable[[Hashes, Hashes], Mask]) -> None:
-        """`is_error` takes the `short` hashes of predictions and of labels."""
+    def __init__(
+        self, rows: Rows, goal: int, seed: int, is_error: Callable[[Rows, Records, Labels], Mask]
+    ) -> None:
+        """`is_error` judges receipts by the labels that came back with them."""
         self.rows = rows
         label_count = len(rows.labels)
         texts = [*(rows.receipts or [""] * label_count), *rows.pending_receipts]
@@ -63,9 +82,10 @@ class Ledger:
         # Even an audit whose receipts are out of place has had its share of the risk.
         self.audits = int(records["state"]["audits"][of_job].max(initial=0))
         records, places = records[kept & of_job], places[kept & of_job]
-        answered, labels = places < label_count, np.zeros(len(places), np.uint64)
-        labels[answered] = short(rows.classes)[rows.labels[places[answered]]]
-        errors = answered & is_error(records["prediction"], labels)
+        answered = places < label_count
+        labels, errors = np.zeros(len(places), np.uint64), np.zeros(len(places), bool)
+        labels[answered] = short(rows.keys(rows.labels[places[answered]]))
+        errors[answered] = is_error(rows, records[answered], rows.labels[places[answered]])
 
         # A receipt that is there twice counts once: as answered if it can, and as an error if it can.
         picks = records["number"].astype(np.uint64) << np.uint64(32) | records["round"]
@@ -114,8 +134,7 @@ class Ledger:
     @property
     def has_same_classes(self) -> bool:
         """Whether the classes that the latest round predicted still go by those names."""
-        latest = self.records["prediction"][self.rounds == len(self.states) - 1]
-        return bool(np.isin(latest, short(self.rows.classes)).all())
+        return bool(self.rows.can_judge(self.records[self.rounds == len(self.states) - 1]).all())
 
     def begin(self, batch_size: int) -> State:
         """The state at the start of a new period.

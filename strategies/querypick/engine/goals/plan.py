@@ -21,7 +21,7 @@ _PRODUCTS = _LEVELS[0] * _PRICES[0] * _STEP ** np.arange(3 * BINS - 1)
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditPlan:
     rates: Floats  # how fast each row is drawn; over the rest of the audit, with the chance 1 - exp(-rate)
     bet: float  # in the same unit
     labels: float  # expected until the bound is proved
@@ -33,7 +33,7 @@ class Plan:
         return self.rates >= SURE_RATE
 
 
-def plan_audit(chances: Floats, allowed: float, stake: float, needed: float) -> Plan:
+def plan_audit(chances: Floats, allowed: float, stake: float, needed: float) -> AuditPlan:
     """The rates and bet that raise the log wealth by `needed`, at `allowed` + 1 errors, in the fewest labels.
 
     Over one unit of time, a row of rate h is drawn with the chance d = 1 - exp(-h). If it is an error, it
@@ -60,9 +60,11 @@ def plan_audit(chances: Floats, allowed: float, stake: float, needed: float) -> 
     costs = [np.interp(needed, *curve, right=np.inf) for curve in zip(growth, labels, strict=True)]
     at = int(np.argmin(costs))
     if costs[at] >= len(chances) - allowed:  # no audit is cheaper than leaving only `allowed` rows
-        return Plan(np.full(len(chances), SURE_RATE), float(bets[0]), max(len(chances) - allowed, 0), np.inf)
+        return AuditPlan(
+            np.full(len(chances), SURE_RATE), float(bets[0]), max(len(chances) - allowed, 0), np.inf
+        )
     price = int(np.searchsorted(growth[at], needed))
-    return Plan(
+    return AuditPlan(
         rates[at, best[at, price : price + BINS]][bins],
         float(bets[at]),
         float(costs[at]),

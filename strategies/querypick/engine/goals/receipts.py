@@ -1,7 +1,7 @@
 """Receipts: what the server must remember about a pick, kept by the caller as one opaque string.
 
-A job's receipts are equally long and look like noise, so a sheet does not show which rows are the audit. The
-checksum finds damage, and is no signature: whoever would forge a receipt could as well forge its label.
+A round's receipts are equally long and look like noise, so a sheet does not show which rows are the audit.
+The checksum finds damage, and is no signature: whoever would forge a receipt could as well forge its label.
 """
 
 import re
@@ -20,10 +20,12 @@ from querypick.strategies.run import Run
 
 # The format's version. A letter comes first, so that no spreadsheet takes a receipt for a number.
 PREFIX = "q1"
+LONG_PREFIX = "q2"  # the same with a few more fields, for a round that has a tolerance or a carried draw
 PLAIN_PREFIX = "q0"  # of a pick without a goal
 LATE_BITS = 128
 
 Records: TypeAlias = NDArray[np.void]
+Bytes: TypeAlias = NDArray[np.uint8]
 
 
 class Source(IntEnum):
@@ -47,7 +49,7 @@ class State:
 
     goal: int = _stored("<u4")  # a hash of the goal's kind, and of the class that it wants
     seed: int = _stored("<u8")
-    target: float = _stored("<f4")  # the error bound or recall
+    bound: float = _stored("<f4")  # the error bound or recall
     confidence: float = _stored("<f4")
     parent: int = _stored("<u4")  # the `id` of the round before
     issued: int = _stored("<u4")  # picks are numbered through the job, from 0
@@ -67,6 +69,11 @@ class State:
     stake: float = _stored("<f4")  # the sum of its bets
     largest: float = _stored("<f4")  # the largest fraction that any row had
     sums: tuple[float, ...] = _stored("4<f8", (0.0,) * 4)  # the `terms` of all its draws, as if errors
+    # Only a long receipt holds the rest.
+    tolerance: float = _stored("<f8")  # within which a predicted value is right; 0 for other labels
+    carried_row: int = _stored("<u4")  # a hash of the row that was drawn when the budget had run out
+    carried_fraction: float = _stored("<f4")  # of that draw; 0 if there is none
+    carried_stake: float = _stored("<f4")  # and what it adds to the stake
 
     @classmethod
     def read(cls, record: np.void) -> "State":
@@ -81,26 +88,33 @@ class State:
 
     @property
     def id(self) -> int:
-        return crc32(self.record.tobytes())
+        return crc32(self.record.tobytes()[: None if self.is_long else _SHORT_STATE])
+
+    @property
+    def is_long(self) -> bool:
+        return bool(self.tolerance or self.carried_fraction)
 
 
 _STATE = np.dtype([(entry.name, entry.metadata["form"]) for entry in fields(State)])
-# 144 bytes: a multiple of 3, so that base64 needs no padding, and of 8.
+_SHORT_STATE = _STATE.fields["tolerance"][1] if _STATE.fields else 0
 RECEIPT = np.dtype(
     [
         ("checksum", "<u4"),
         ("round", "<u4"),  # the state's `id`
         ("number", "<u4"),
         ("row", "<u4"),  # a hash of the row as it was sent
-        ("prediction", "<u4"),  # a hash of the predicted class's name
+        ("prediction", "<u4"),  # a hash of the predicted label
         ("doubt", "<f2"),  # the model's own chance that the row is an error
         ("fraction", "<f4"),  # of the wealth, bet against that; 0 for a pick that was not drawn at random
         ("stake", "<f4"),  # the audit's stake when the row was picked
         ("state", _STATE),
+        ("value", "<f8"),  # the prediction itself, if it is judged with a tolerance
+        ("unused", "<u2"),
     ]
 )
-LENGTH = len(PREFIX) + RECEIPT.itemsize * 4 // 3
-_WELL_FORMED = re.compile(f"{PREFIX}[A-Za-z0-9_-]{{{LENGTH - len(PREFIX)}}}")
+# The leading bytes that each format holds: multiples of 3, so that base64 needs no padding.
+_SIZES = {PREFIX: 144, LONG_PREFIX: RECEIPT.itemsize}
+LENGTH, LONG_LENGTH = (len(prefix) + size * 4 // 3 for prefix, size in _SIZES.items())
 _PLAIN = re.compile(f"{PLAIN_PREFIX}[0-9a-f]{{16}}")
 
 
@@ -112,21 +126,27 @@ def encode(state: State, **picks: NDArray[Any]) -> list[str]:
         records[name] = values
     records["round"], records["state"] = state.id, state.record
     records["number"] = np.arange(state.issued - count, state.issued)
-    records["checksum"] = _checksums(records)
-    text = urlsafe_b64encode(_scrambled(records).tobytes()).decode()
-    step = LENGTH - len(PREFIX)
-    return [PREFIX + text[start : start + step] for start in range(0, len(text), step)]
+    prefix = LONG_PREFIX if state.is_long else PREFIX
+    rows = _bytes(records)[:, : _SIZES[prefix]]
+    records["checksum"] = _checksums(rows)
+    text = urlsafe_b64encode(_scrambled(rows).tobytes()).decode()
+    step = _SIZES[prefix] * 4 // 3
+    return [prefix + text[start : start + step] for start in range(0, len(text), step)]
 
 
 def decode(texts: Sequence[str]) -> tuple[Records, Indices, Mask]:
     """The whole receipts, their places among `texts`, and which texts claim to be of a job."""
     texts = [text.strip() for text in texts]
-    places = np.flatnonzero([bool(_WELL_FORMED.fullmatch(text)) for text in texts])
-    raw = urlsafe_b64decode("".join(texts[place][len(PREFIX) :] for place in places.tolist()))
-    records = _scrambled(np.frombuffer(raw, RECEIPT))
-    whole = records["checksum"] == _checksums(records)
+    records, whole = np.zeros(len(texts), RECEIPT), np.zeros(len(texts), bool)
+    for prefix, size in _SIZES.items():
+        well_formed = re.compile(f"{prefix}[A-Za-z0-9_-]{{{size * 4 // 3}}}")
+        places = np.flatnonzero([bool(well_formed.fullmatch(text)) for text in texts])
+        raw = urlsafe_b64decode("".join(texts[place][len(prefix) :] for place in places.tolist()))
+        rows = _scrambled(np.frombuffer(raw, np.uint8).reshape(-1, size))
+        _bytes(records)[places, :size] = rows
+        whole[places] = records["checksum"][places] == _checksums(rows)
     claims = np.array([bool(text) and not _PLAIN.fullmatch(text) for text in texts], bool)
-    return records[whole], places[whole], claims
+    return records[whole], np.flatnonzero(whole), claims
 
 
 def plain_receipts(indices: Indices, labels: int, run: Run) -> list[str]:
@@ -134,18 +154,18 @@ def plain_receipts(indices: Indices, labels: int, run: Run) -> list[str]:
     return [f"{PLAIN_PREFIX}{ticket:016x}" for ticket in run.lottery(indices, f"receipts {labels}").tolist()]
 
 
-def _bytes(records: Records) -> NDArray[np.uint8]:
+def _bytes(records: Records) -> Bytes:
     return records.view(np.uint8).reshape(len(records), RECEIPT.itemsize)
 
 
-def _checksums(records: Records) -> NDArray[np.uint32]:
-    return np.array([crc32(body) for body in _bytes(records)[:, 4:]], np.uint32)
+def _checksums(rows: Bytes) -> NDArray[np.uint32]:
+    return np.array([crc32(body) for body in rows[:, 4:]], np.uint32)
 
 
-def _scrambled(records: Records) -> Records:
+def _scrambled(rows: Bytes) -> Bytes:
     """Its own inverse: all but the checksum is mixed with noise that follows from the checksum."""
-    words = np.arange(RECEIPT.itemsize // 8, dtype=np.uint64)
-    noise = Run().lottery((records["checksum"].astype(np.uint64) << np.uint64(8))[:, None] + words, "receipt")
-    mixed = _bytes(records).copy()
-    mixed[:, 4:] ^= noise.astype("<u8").view(np.uint8)[:, 4:]
-    return mixed.reshape(-1).view(RECEIPT)
+    checksums, size = np.ascontiguousarray(rows[:, :4]).view("<u4").astype(np.uint64), rows.shape[1]
+    noise = Run().lottery((checksums << np.uint64(8)) + np.arange(-(-size // 8), dtype=np.uint64), "receipt")
+    mixed = rows.copy()
+    mixed[:, 4:] ^= noise.astype("<u8").view(np.uint8)[:, 4:size]
+    return mixed

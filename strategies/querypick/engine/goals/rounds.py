@@ -12,10 +12,10 @@ from querypick.engine.goals.betting import log_threshold
 from querypick.engine.goals.calibration import Calibration
 from querypick.engine.goals.evidence import Evidence
 from querypick.engine.goals.ledger import Ledger, Rows, short
-from querypick.engine.goals.plan import Plan, plan_audit
+from querypick.engine.goals.plan import AuditPlan, plan_audit
 from querypick.engine.goals.receipts import Source, State
 from querypick.engine.goals.status import Status
-from querypick.strategies.numerics.arrays import Floats
+from querypick.strategies.numerics.arrays import Floats, Hashes, Indices
 
 HALF_LIFE = 0.3  # of the picks so far: older ones say little about the doubts of today's model
 LEAST_HALF_LIFE = 50
@@ -34,12 +34,12 @@ def read_ledger(goal: Goal, rows: Rows, seed: int) -> Ledger:
     return Ledger(rows, crc32(goal.name.encode()), seed, goal.is_error)
 
 
-class Round:
+class JobRound:
     """Making one settles which predictions count and what is proved about them. `pick` goes on from there."""
 
     def __init__(self, goal: Goal, ledger: Ledger, models: Models, batch_size: int) -> None:
         self._goal, self._ledger, self._models, self._batch_size = goal, ledger, models, batch_size
-        self._allowed = goal.allowed(ledger)
+        self._allowed, self._tolerance = goal.allowed(ledger), goal.tolerance or 0.0
         self._warnings: list[str] = []
         self._restarted = False
         self._evidence: Evidence | None = None
@@ -73,7 +73,7 @@ class Round:
         self._note_obstacles()
         if count < self._batch_size:
             self._warnings.append(f"batch_size is {self._batch_size}, but only {count} rows are eligible")
-        state = replace(self._state, target=self._goal.target, confidence=self._goal.confidence)
+        state = replace(self._state, bound=self._goal.bound, confidence=self._goal.confidence)
         if not count:
             batch = Batch()
         elif state.auditing and outlook and self._guesses:
@@ -85,7 +85,7 @@ class Round:
             return self._outcome(batch, None)
         return replace(self._outcome(batch, self._labels_remaining(*outlook)), chances=outlook[0])
 
-    def _labels_remaining(self, chances: Floats, plan: Plan) -> int:
+    def _labels_remaining(self, chances: Floats, plan: AuditPlan) -> int:
         """By the cheapest way: to audit now, or to teach on first."""
         labels = plan.labels
         if not self._state.auditing:
@@ -103,6 +103,8 @@ class Round:
             self._restart(
                 "a whole round's receipts are missing, or two rounds were picked from the same labels"
             )
+        elif state.tolerance != self._tolerance:
+            self._restart(f"the tolerance was {state.tolerance:g}, and what is an error depends on it")
         elif not ledger.has_same_rows(state):
             changed = "rows" if ledger.rows.has_features else "predictions, by which rows are known,"
             self._restart(f"{changed} were added, removed or changed, or labeled without a valid receipt")
@@ -125,7 +127,7 @@ class Round:
         self._warnings.append(f"the evidence starts again, and every label is kept: {reason}")
 
     def _begin_period(self) -> None:
-        state = self._ledger.begin(self._batch_size)
+        state = replace(self._ledger.begin(self._batch_size), tolerance=self._tolerance)
         self._guesses, state = self._goal.current(self._ledger, self._models, state)
         self._state = self._with_guesses(state)
 
@@ -133,7 +135,7 @@ class Round:
         guesses = self._guesses
         return replace(state, source=guesses.source, predictions=guesses.digest) if guesses else state
 
-    def _begin_audit(self, chances: Floats, plan: Plan) -> tuple[Floats, Plan] | None:
+    def _begin_audit(self, chances: Floats, plan: AuditPlan) -> tuple[Floats, AuditPlan] | None:
         goal, state, current = self._goal, self._state, self._guesses
         if not current or not goal.is_taught(self._ledger, state, current, chances, plan):
             return None
@@ -145,11 +147,11 @@ class Round:
         self._state = self._with_guesses(begun)
         return chances, plan
 
-    def _outlook(self) -> tuple[Floats, Plan] | None:
+    def _outlook(self) -> tuple[Floats, AuditPlan] | None:
         """Each row's chance of being an error, and the cheapest way to finish from here."""
         if not (guesses := self._guesses):
             return None
-        chances = self._calibration().chances(guesses.doubts, guesses.predictions)
+        chances = self._calibration().chances(guesses.doubts, self._classes(short(guesses.keys)))
         if self._evidence:
             needed = self._evidence.needed(self._allowed)
         else:
@@ -161,18 +163,24 @@ class Round:
         return chances, replace(plan, rates=rates)
 
     def _calibration(self) -> Calibration:
-        ledger, names = self._ledger, short(self._ledger.rows.classes)
-        known = np.isin(ledger.records["prediction"], names) & (
-            ledger.records["state"]["source"] != Source.NONE
-        )
+        ledger = self._ledger
+        known = ledger.rows.can_judge(ledger.records) & (ledger.records["state"]["source"] != Source.NONE)
         known &= ledger.answered | ledger.skipped
         records, errors = ledger.records[known], (ledger.errors | ledger.skipped)[known]
-        order = np.argsort(names)
-        classes = order[np.searchsorted(names[order], records["prediction"])]
         start = self._state.start
         ages = np.maximum(start - records["number"].astype(np.intp), 0)
         weights = 0.5 ** (ages / max(HALF_LIFE * start, LEAST_HALF_LIFE))
-        return Calibration(records["doubt"], classes, errors, weights, len(names))
+        classes = self._classes(records["prediction"])
+        return Calibration(records["doubt"], classes, errors, weights, len(ledger.rows.classes) + 1)
+
+    def _classes(self, predictions: Hashes) -> Indices:
+        """The class that each `short` hash names, and one more for all that name none."""
+        names = short(self._ledger.rows.classes)
+        order = np.append(np.argsort(names), len(names))
+        places = np.searchsorted(names[order[:-1]], predictions)
+        return np.where(
+            np.append(names, np.uint64(0))[order[places]] == predictions, order[places], len(names)
+        )
 
     @property
     def _bound(self) -> float:
@@ -225,10 +233,10 @@ class Round:
         if seed != last.seed:
             self._warnings.append(f"the job began with seed {last.seed}, and keeps it")
         if not self._ledger.is_new and not np.allclose(
-            [last.target, last.confidence], [goal.target, goal.confidence], 1e-6, 0
+            [last.bound, last.confidence], [goal.bound, goal.confidence], 1e-6, 0
         ):
             self._warnings.append(
-                f"the goal changed from {last.target:g} at a confidence of {last.confidence:g}; "
+                f"the goal changed from {last.bound:g} at a confidence of {last.confidence:g}; "
                 "the evidence holds for any bound, so it is kept"
             )
 

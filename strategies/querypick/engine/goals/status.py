@@ -10,7 +10,7 @@ from querypick.common.results import Accuracy, Milestone
 class Status:
     stage: Literal["teaching", "auditing", "done"]
     labels_remaining: int | None = None
-    proved: float | None = None  # in the terms of the goal's target
+    proved: float | None = None  # in the terms of the goal's bound
     found: int | None = None  # only for `Find`
     accuracy: Accuracy | None = None
     audit_labels: int = 0

@@ -9,20 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from querypick.common.errors import InvalidInput
+from querypick.engine.calls.identity import hash_guesses, hash_rows
 from querypick.engine.checks import Checked, check, make_pool
 from querypick.engine.goals.base import Goal, Guesses
 from querypick.engine.goals.batch import copies
-from querypick.engine.goals.identity import hash_guesses, hash_rows, hash_texts
-from querypick.engine.goals.ledger import Rows
+from querypick.engine.goals.ledger import Rows, hash_texts
 from querypick.engine.goals.receipts import Source
 from querypick.engine.goals.rounds import read_ledger
 from querypick.engine.query import Answer, Query, is_table
 from querypick.engine.selection import select_from
 from querypick.strategies.methods.auto import Auto
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, Matrix
+from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among
+from querypick.strategies.targets.base import Predictions
 from querypick.strategies.targets.inputs import check_length
 
 # Turns a query's tables into features, and leaves any other query as it is.
@@ -37,6 +38,7 @@ class Request:
         self.query = replace(query, classes=query.classes or [str(at) for at in range(self.checked.classes)])
         self.rows = _rows(self.query, self.checked, run)
         self.ledger = read_ledger(goal, self.rows, run.seed)
+        self.tolerance = goal.tolerance
         self.run = copy(run)
         self.run.seed = self.ledger.state.seed
         self.result = Answer()
@@ -52,31 +54,37 @@ class Request:
         return self._prepared
 
     def given(self) -> Guesses | None:
-        query = self.query
+        query, outputs = self.query, self.checked.given.outputs
         if query.model_labels is not None and query.model_confidence is not None:
-            return Guesses(query.model_labels, 1 - query.model_confidence, Source.CALLER)
-        probabilities = self.checked.given.outputs
-        return None if probabilities is None else _likeliest(probabilities, Source.CALLER)
+            return self._guesses(Predictions(query.model_labels, 1 - query.model_confidence), Source.CALLER)
+        return None if outputs is None else self._guesses(self._predicted(outputs), Source.CALLER)
 
     def previous(self) -> Guesses | None:
         previous, probabilities = self.query.previous_predictions, self.checked.given.outputs
         if previous is None or probabilities is None or previous.min() < 0:
             return None
-        return Guesses(previous, 1 - probabilities[np.arange(len(previous)), previous], Source.CALLER)
+        doubts = 1 - probabilities[np.arange(len(previous)), previous]
+        return self._guesses(Predictions(previous, doubts), Source.CALLER)
 
     def current(self) -> Guesses | None:
+        if given := self.given():
+            return given
         rows = self.rows
-        return self.given() or self._fitted(self.pool()[1], rows.labels, rows.pool, rows.labeled)
+        predictions = self._fitted(self.pool()[1], rows.labels, rows.classes, rows.pool, rows.labeled)
+        return predictions and self._guesses(predictions, Source.SERVER)
 
     def frozen(self, taught: Mask, open_rows: Indices) -> Guesses | None:
         """Rows and classes are sorted by their hashes, so the model gets the same bits in every round."""
-        query, rows, self._prepared = self.query, self.rows, None
+        query, rows, target, self._prepared = self.query, self.rows, self.rows.target, None
         if rows.labeled is None or not taught.any():
             return None
-        classes = np.unique(rows.labels[taught])
+        classes = target.classes_in(rows.labels[taught])
         classes = classes[np.argsort(rows.classes[classes])]
-        labels = np.searchsorted(rows.classes[classes], rows.classes[rows.labels])
-        training = np.flatnonzero(taught)[np.lexsort((labels[taught], rows.labeled[taught]))]
+        positions = np.full(len(rows.classes), -1)
+        positions[classes] = np.arange(len(classes))
+        labels = target.recoded(rows.labels[taught], positions, len(classes))
+        by_content = np.lexsort((target.sort_keys(labels), rows.labeled[taught]))
+        training, labels = np.flatnonzero(taught)[by_content], labels[by_content]
         hashes = np.append(rows.pool, rows.labeled[open_rows])
         order = np.argsort(hashes)
         places = np.empty_like(order)
@@ -86,7 +94,7 @@ class Request:
             strategy=Auto(),  # some strategies have a classifier of their own, and `predict` has no strategy
             unlabeled=_interleaved(query.unlabeled, _taken(query.labeled, open_rows), order, places),
             labeled=_taken(query.labeled, training),
-            labels=labels[training],
+            labels=labels,
             classes=[query.classes[at] for at in classes],
             class_count=len(classes),
             overwrite_features=True,
@@ -96,8 +104,11 @@ class Request:
         except InvalidInput:
             self.pool()  # names the fault at its place in the request
             raise
-        guesses = self._fitted(pool, labels[training], hashes[order], rows.labeled[training])
-        return guesses and Guesses(classes[guesses.predictions[places]], guesses.doubts[places])
+        fitted = self._fitted(pool, labels, rows.classes[classes], hashes[order], rows.labeled[training])
+        if fitted is None:
+            return None
+        fitted = fitted._replace(labels=target.recoded(fitted.labels, classes, len(rows.classes)))
+        return self._guesses(fitted, Source.SERVER)[places]
 
     def teach(self, count: int) -> Indices:
         if self.query.model_labels is not None and (given := self.given()):
@@ -125,31 +136,47 @@ class Request:
         self.result = replace(self.result, scaling=space.scaling, scale=pool.scale)
         return query, pool
 
-    def _fitted(self, pool: Pool, labels: Indices, hashes: Hashes, labeled: Hashes | None) -> Guesses | None:
+    def _fitted(
+        self, pool: Pool, labels: Labels, names: Hashes, hashes: Hashes, labeled: Hashes | None
+    ) -> Predictions | None:
+        """`names`, `hashes` and `labeled` are the hashes of this pool's classes, rows and labeled rows."""
+        target = pool.target
         if pool.has_model:
-            guesses = _likeliest(pool.probabilities, Source.SERVER)
+            predictions = self._predicted(pool.outputs)
             self.result = replace(self.result, classifier=pool.classifier_name)
-        elif len(labels):  # all of one class; the doubt is Laplace's rule of succession
-            guesses = Guesses(np.full(pool.size, labels[0]), np.full(pool.size, 1 / (len(labels) + 2)))
+        elif len(labels):  # too few or too alike to learn from; the doubt is Laplace's rule of succession
+            middle = np.full(pool.size, np.argsort(target.sort_keys(labels))[len(labels) // 2])
+            predictions = Predictions(labels[middle], np.full(pool.size, 1 / (len(labels) + 2)))
         else:
             return None
-        if labeled is not None:
-            _copy_labels(guesses, hashes, labeled, labels)
-        return guesses
+        if labeled is not None and not target.needs_tolerance:  # a measurement need not repeat
+            _copy_labels(predictions, hashes, labeled, labels, target.hashes(labels, names))
+        return predictions
+
+    def _predicted(self, outputs: Floats) -> Predictions:
+        target = self.rows.target
+        if (predictions := target.predict(outputs, self.tolerance)) is None:
+            raise InvalidInput(
+                target.model_fields[0], "are missing; without them a model serves only for picking"
+            )
+        return predictions
+
+    def _guesses(self, predictions: Predictions, source: Source) -> Guesses:
+        labels, doubts, intervals = predictions
+        doubts = np.zeros(len(labels)) if doubts is None else doubts
+        return Guesses(labels, self.rows.keys(labels), doubts, source, intervals=intervals)
 
 
-def _likeliest(probabilities: Floats, source: Source) -> Guesses:
-    predictions = probabilities.argmax(axis=1)
-    return Guesses(predictions, 1 - probabilities[np.arange(len(predictions)), predictions], source)
-
-
-def _copy_labels(guesses: Guesses, hashes: Hashes, labeled: Hashes, labels: Indices) -> None:
+def _copy_labels(
+    predictions: Predictions, hashes: Hashes, labeled: Hashes, labels: Labels, keys: Hashes
+) -> None:
     """A copy of a labeled row gets that row's label, unless people gave its copies different ones."""
+    assert predictions.doubts is not None
     known = np.flatnonzero(among(hashes, labeled))
-    order = np.lexsort((labels, labeled))
+    order = np.lexsort((keys, labeled))
     first, end = (np.searchsorted(labeled[order], hashes[known], side) for side in ("left", "right"))
-    agreed = labels[order[first]] == labels[order[end - 1]]
-    guesses.predictions[known[agreed]], guesses.doubts[known[agreed]] = labels[order[first[agreed]]], 0
+    agreed = keys[order[first]] == keys[order[end - 1]]
+    predictions.labels[known[agreed]], predictions.doubts[known[agreed]] = labels[order[first[agreed]]], 0
 
 
 def _rows(query: Query, checked: Checked, run: Run) -> Rows:
@@ -167,13 +194,13 @@ def _rows(query: Query, checked: Checked, run: Run) -> Rows:
         pool = hash_guesses(classes[query.model_labels], query.model_confidence)
         if query.labeled_model_labels is not None and query.labeled_model_confidence is not None:
             labeled = hash_guesses(classes[query.labeled_model_labels], query.labeled_model_confidence)
-    elif query.probabilities is not None:
-        pool = hash_rows(query.probabilities, run)
-        if query.labeled_probabilities is not None:
-            labeled = hash_rows(query.labeled_probabilities, run)
     else:
-        pool = hash_rows(query.member_probabilities, run)
+        field = next(field for field in checked.target.model_fields if getattr(query, field) is not None)
+        pool, twins = hash_rows(getattr(query, field), run), getattr(query, f"labeled_{field}", None)
+        if twins is not None:
+            labeled = hash_rows(twins, run) if len(twins) else pool[:0]
     return Rows(
+        target=checked.target,
         pool=pool,
         labeled=labeled,
         labels=checked.labels,

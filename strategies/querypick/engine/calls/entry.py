@@ -9,18 +9,21 @@ from querypick.common.label_slips import likely_meant
 from querypick.common.phrases import quoted
 from querypick.common.results import Signals
 from querypick.engine import selection
+from querypick.engine.calls.ranking import FindRequest
+from querypick.engine.calls.request import Prepare, Request
+from querypick.engine.calls.review import review as review_labels
+from querypick.engine.checks import check_offer
 from querypick.engine.goals.base import Goal
 from querypick.engine.goals.complete import Complete
 from querypick.engine.goals.find import Find
-from querypick.engine.goals.ranking import FindRequest
 from querypick.engine.goals.receipts import plain_receipts
-from querypick.engine.goals.request import Prepare, Request
-from querypick.engine.goals.review import review as review_labels
-from querypick.engine.goals.rounds import Outcome, Round
+from querypick.engine.goals.rounds import JobRound, Outcome
 from querypick.engine.goals.status import Status
 from querypick.engine.query import Answer, Query
 from querypick.engine.signals import kappa
 from querypick.strategies.run import Run, single_threaded_blas
+from querypick.strategies.targets import target_of
+from querypick.strategies.targets.base import Target
 
 
 def _as_it_is(query: Query, run: Run) -> Query:
@@ -36,6 +39,7 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
         result = selection.select(prepare(query, run), run)
         labels = 0 if query.labels is None else len(query.labels)
         return replace(result, receipts=plain_receipts(result.indices, labels, run))
+    _check_goal(goal, target_of(query))
     if query.is_all_labeled:
         return _all_labeled(query, goal)
     with single_threaded_blas():
@@ -44,7 +48,7 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
             if isinstance(goal, Find)
             else Request(query, goal, run, prepare)
         )
-        outcome = Round(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).pick(
+        outcome = JobRound(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).pick(
             run.seed
         )
         if isinstance(goal, Find):  # its guesses are a ranking, and no labels
@@ -58,15 +62,21 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
 
 def predict(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
     """A label for every row of the pool. While a job's audit runs, they are the labels that it is about."""
-    goal = Complete()
+    check_offer(query, Complete.needs, "predict")
+    goal = Complete(tolerance=query.goal and query.goal.tolerance)
+    if goal.tolerance:
+        _check_goal(goal, target_of(query))
     if query.is_all_labeled:
         return _all_labeled(query, goal)
     with single_threaded_blas():
         request = Request(query, goal, run, prepare)
         if not request.ledger.is_new:
             state = request.ledger.state
-            goal = Complete(round(state.target, 7), round(state.confidence, 7))
-        outcome = Round(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).report()
+            request.tolerance = (
+                (state.tolerance or goal.tolerance) if request.rows.target.needs_tolerance else None
+            )
+            goal = Complete(round(state.bound, 7), round(state.confidence, 7), request.tolerance)
+        outcome = JobRound(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).report()
     if outcome.guesses is None:
         raise InvalidInput(
             "labels", "there is nothing to predict from; send labels, or a model's predictions"
@@ -82,16 +92,32 @@ def review(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
         return review_labels(query, run, prepare)
 
 
+def _check_goal(goal: Goal, target: Target) -> None:
+    if goal.needs not in target.offers:
+        serving = " or ".join(kind.__name__ for kind in (Complete, Find) if kind.needs in target.offers)
+        advice = f"use {serving}" if serving else "no goal has, so send none"
+        raise InvalidInput("goal", f"{type(goal).__name__} has no meaning for {target.name}; {advice}")
+    if target.needs_tolerance and goal.tolerance is None:
+        problem = f"is needed for {target.name}: how far a value may be off and still count as right"
+        raise InvalidInput("goal.complete.tolerance", problem)
+    if goal.tolerance is not None and not target.needs_tolerance:
+        problem = f"has no meaning for {target.name}, whose labels are right or wrong"
+        raise InvalidInput("goal.complete.tolerance", problem)
+
+
 def _misspelt(goal: Find, request: Request) -> list[str]:
     """A search for a class that no label will ever name goes on to the last row."""
-    meant = likely_meant(goal.wanted, (request.query.classes[at] for at in np.unique(request.rows.labels)))
+    used = request.rows.target.classes_in(request.rows.labels)
+    meant = likely_meant(goal.wanted, (request.query.classes[at] for at in used))
     return [f"no label says {quoted(goal.wanted)} yet; did you mean {quoted(meant)}?"] if meant else []
 
 
 def _all_labeled(query: Query, goal: Goal) -> Answer:
     if not isinstance(goal, Find):
         return Answer(status=Status(stage="done", labels_remaining=0, proved=0.0))
-    found = sum(query.classes[label] == goal.wanted for label in np.asarray(query.labels).tolist())
+    target, found = target_of(query), 0
+    if goal.wanted in query.classes:
+        found = int(target.has_class(target.check_labels(query)[0], query.classes.index(goal.wanted)).sum())
     return Answer(status=Status(stage="done", labels_remaining=0, proved=1.0, found=found))
 
 
@@ -107,7 +133,11 @@ def _result(request: Request, outcome: Outcome) -> Answer:
         warnings=list(dict.fromkeys(outcome.warnings + result.warnings)),
     )
     if guesses is not None:
-        result = replace(result, predictions=guesses.predictions, confidence=1 - guesses.doubts)
+        has_chances = request.tolerance or not request.rows.target.needs_tolerance
+        confidence = 1 - guesses.doubts if has_chances else None
+        result = replace(
+            result, predictions=guesses.predictions, confidence=confidence, intervals=guesses.intervals
+        )
     if query.score_pool and result.pool_scores is None:
         result = replace(result, pool_scores=outcome.chances)
     if query.signals and result.signals is None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from querypick.common.errors import InvalidInput
 from querypick.common.phrases import quoted
+from querypick.engine.calls.request import Prepare, Request
 from querypick.engine.goals.base import Guesses
 from querypick.engine.goals.find import Find
-from querypick.engine.goals.request import Prepare, Request
 from querypick.engine.query import Query, is_table
 from querypick.strategies.models.retrieval import Candidates, wanted_chances
 from querypick.strategies.numerics.arrays import Floats, Indices
@@ -22,12 +22,16 @@ class FindRequest(Request):
 
     def __init__(self, query: Query, goal: Find, run: Run, prepare: Prepare) -> None:
         super().__init__(query, goal, run, prepare)
-        self._wanted = _position(goal.wanted, self.query, self.rows.labels)
+        self._wanted = _position(goal.wanted, self.query, self.rows.target.classes_in(self.rows.labels))
+        self._found = self.rows.target.has_class(self.rows.labels, self._wanted)
 
     def current(self) -> Guesses | None:
         """The wanted class for every row, with the chance of it as the doubt."""
         chances = self._chances
-        return None if chances is None else Guesses(np.full(len(chances), self._wanted), chances)
+        if chances is None:
+            return None
+        wanted = np.full(len(chances), self._wanted)
+        return Guesses(wanted, self.rows.classes[wanted], chances)
 
     def teach(self, count: int) -> Indices:
         """The likeliest rows; or the strategy's picks, while nothing is known of the wanted class."""
@@ -48,7 +52,7 @@ class FindRequest(Request):
             and (named := query.class_similarity[:, self._wanted]).max() > 0
         ):
             likeness = named / named.max()
-        if self._wanted in self.rows.labels or likeness.any():
+        if self._found.any() or likeness.any():
             return self._learned(query, likeness)
         # Other classes' names would make the strategy seek their boundaries, where it should explore.
         self._prepared = self._make_pool(replace(query, class_similarity=None))
@@ -63,7 +67,7 @@ class FindRequest(Request):
             query.labeled if len(rows.labels) else unlabeled[:0],
             query.scaling,
             self.run,
-            labels=rows.labels,
+            labels=rows.target.codes(rows.labels),
             overwrite=is_table(self.query.unlabeled),
         )
         self.result = replace(self.result, scaling=space.scaling, scale=space.scale)
@@ -71,15 +75,15 @@ class FindRequest(Request):
         return wanted_chances(
             Candidates(features, rows.pool, likeness[:size], None if words is None else words[:size]),
             Candidates(labeled, rows.labeled, likeness[size:], None if words is None else words[size:]),
-            rows.labels == self._wanted,
+            self._found,
             self.run,
             query.column_groups,
         )
 
 
-def _position(wanted: str, query: Query, labels: Indices) -> int:
+def _position(wanted: str, query: Query, labeled_classes: Indices) -> int:
     """Of the wanted class. Another spelling of it among the labels would teach the search to avoid it."""
-    used = [query.classes[label] for label in np.unique(labels)]
+    used = [query.classes[label] for label in labeled_classes]
     for name in used if wanted not in used else ():
         if name.strip().casefold() == wanted.strip().casefold():
             problem = "the labels spell this class {value}; use that spelling"

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from querypick.common.errors import Refusal
+from querypick.engine.calls.identity import hash_rows
+from querypick.engine.calls.request import Prepare
 from querypick.engine.checks import check_offer, check_options
-from querypick.engine.goals.identity import hash_rows
-from querypick.engine.goals.request import Prepare
 from querypick.engine.query import Answer, Query
 from querypick.strategies.numerics.arrays import Hashes, Matrix
 from querypick.strategies.run import Run

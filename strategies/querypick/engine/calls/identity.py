@@ -3,22 +3,18 @@
 Stored receipts hold them, so none of this may change without a new receipt version.
 """
 
-from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from querypick.engine.goals.ledger import hash_texts
 from querypick.engine.query import is_table
 from querypick.strategies.numerics.arrays import Floats, Hashes, Matrix
 from querypick.strategies.numerics.blocks import spans
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import fingerprints
-
-
-def hash_texts(texts: Iterable[str]) -> Hashes:
-    return np.frombuffer(b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts), "<u8")
 
 
 def hash_rows(rows: Matrix, run: Run) -> Hashes:
