@@ -13,6 +13,7 @@ from querypick.common.phrases import quoted
 _OTHER_SEPARATORS = "#;,"
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*,.*)\)|set\(()\)", re.DOTALL)
 _ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,'"\s][^,]*)""")
+_SET = re.compile(r"\{[^:]*\}")
 _NUMBERS = re.compile(r"[-\d.\s]+")
 
 
@@ -30,7 +31,7 @@ def read_tags(
     for cell, text in texts.items():
         if text in declared:
             tags[cell] = [text]
-        elif (kind := kind_of_several(text)) and listed_choices(text) is None:
+        elif (kind := kind_of_several(text)) and listed_choices(text) is None and not _SET.fullmatch(text):
             problem = f"{{place}} has {kind} ({{value}}), not a list of tags"
             raise InvalidInput("labels", problem, row=cells.index(cell), value=quoted(text))
         elif (entries := _listed(text)) is not None:

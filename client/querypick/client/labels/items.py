@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from querypick.client.labels.classes import ClassLabels
 from querypick.client.labels.lists import as_rows, is_gap
-from querypick.common.arrays import as_array
+from querypick.common.arrays import as_array, column_names
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Label
 
@@ -30,6 +30,8 @@ class ItemLabels(ClassLabels):
 def flatten_items(value: Any, class_count: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """All items x classes, and how many items each row has. `class_count` is 0 if it is not declared."""
     rows = as_rows(_FIELD, value)
+    if len(column_names(value) or ()) == 1:
+        rows = np.ravel(rows)
     if isinstance(rows, np.ndarray) and rows.ndim == 3 and rows.dtype.kind in "biuf":
         return rows.reshape(len(rows) * rows.shape[1], rows.shape[2]), np.full(len(rows), rows.shape[1])
     with suppress(ValueError, TypeError, RuntimeError):  # arrays that agree need no look at each

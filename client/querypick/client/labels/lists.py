@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from querypick.common.arrays import as_array
+from querypick.common.arrays import as_array, column_names
 from querypick.common.errors import InvalidInput
+from querypick.v1.tables import as_native
 
 
 def as_rows(field: str, values: Any) -> list[Any] | NDArray[Any]:
@@ -20,6 +21,8 @@ def as_rows(field: str, values: Any) -> list[Any] | NDArray[Any]:
         raise InvalidInput(field, f"must be a list or an array, not {type(values).__name__}")
     if hasattr(values, "tocsr"):
         raise InvalidInput(field, 'is a sparse matrix; give a list, or for tags pass task="multilabel"')
+    if not hasattr(values, "__array__") and column_names(values) is not None:
+        values = as_native(values)  # a Hugging Face table, whose rows would be dicts
     if not hasattr(values, "__array__"):
         return list(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
