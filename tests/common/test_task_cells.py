@@ -8,8 +8,18 @@ from querypick.common.task_cells import read_tags, read_values, tags_cell
 
 @pytest.mark.parametrize(
     "cell",
-    ['["a", "b c"]', "a|b c", " a | b c |", "['a', 'b c']", "['a' 'b c']", "{'a', 'b c'}", "('a', 'b c')"]
-    + ["[a, b c]", '{"choices": ["a", "b c"]}', "a|b c|a"],
+    [
+        '["a", "b c"]',
+        "a|b c",
+        " a | b c |",
+        "['a', 'b c']",
+        "['a' 'b c']",
+        "{'a', 'b c'}",
+        "('a', 'b c')",
+        "[a, b c]",
+        '{"choices": ["a", "b c"]}',
+        "a|b c|a",
+    ],
 )
 def test_every_spelling_of_two_tags(cell):
     assert read_tags([cell]) == [["a", "b c"]]

@@ -73,6 +73,7 @@ def unsound(reply):
         return "a row is picked twice"
     masses = [mass for pick in reply.picks for mass in (*pick.masses.classes, pick.masses.empty)]
     numbers = [*(pick.score for pick in reply.picks), *pool.scores, *masses, *pool.class_masses, reply.scale]
+    numbers += [*pool.values, *pool.interval_low, *pool.interval_high, reply.cost]
     return None if all(map(math.isfinite, numbers)) else "a number is not finite"
 
 

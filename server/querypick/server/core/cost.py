@@ -39,7 +39,7 @@ _ENGINE_BYTES_PER_STORED = 72  # the engine's cleaned, stacked and scaled copies
 
 def most_picks(upload: Upload, query: Query) -> int:
     """The bound on the batch. One that a budget alone sets is not known until the work starts."""
-    return min(query.batch_size or upload.affordable or DEFAULT_BATCH_SIZE, upload.rows_to_score)
+    return min(upload.affordable or query.batch_size or DEFAULT_BATCH_SIZE, upload.rows_to_score)
 
 
 def reply_bytes(upload: Upload, query: Query) -> int:

@@ -5,9 +5,12 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from querypick import features
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.engine import Query, predict, review, select
+from querypick.engine.budget import checked_budget
 from querypick.engine.checks import label_codes
 from querypick.engine.goals.base import Goal
 from querypick.engine.goals.complete import Complete
@@ -98,9 +101,6 @@ class Job:
 
         classes = self.upload.classes()
         self._check_kinds()
-        if self.query.budget is not None:
-            self.upload.count_affordable(self.query.budget)
-            claim_more()
         query = replace(
             self.query,
             **self.upload.data(classes),
@@ -108,6 +108,11 @@ class Job:
             class_count=len(classes),
             is_all_labeled=self.upload.is_all_labeled,
         )
+        if query.budget is not None:
+            rows = np.arange(self.upload.rows)
+            budget = checked_budget(query.costs, query.budget, query.batch_size, len(rows), barred=rows[:0])
+            self.upload.affordable = budget.most_rows(rows)
+            claim_more()
         if self.upload.call == "select" and query.goal is None:
             query = prepare(query, run)  # here, so that the tables are freed before the selection
         call = {"select": select, "predict": predict, "review": review}[self.upload.call]

@@ -166,13 +166,6 @@ class Upload:
         if self.ids and len(self.ids) != self.rows:
             raise InvalidInput("ids", f"has {len(self.ids)} entries for {self.rows} unlabeled rows")
 
-    def count_affordable(self, budget: float) -> None:
-        """Set `affordable`. The engine refuses costs and budgets that make no sense."""
-        costs = np.concatenate(self._numbers.get("costs") or [np.ones(self.rows)])
-        if costs.min(initial=0) >= 0:
-            with np.errstate(over="ignore"):
-                self.affordable = int(np.count_nonzero(np.sort(costs).cumsum() <= budget))
-
     def data(self, classes: Sequence[str]) -> dict[str, Any]:
         """What the engine takes, by field: all but the ids."""
         data: dict[str, Any] = {
