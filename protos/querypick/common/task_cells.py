@@ -47,7 +47,8 @@ def read_tags(
     for cell, entries in joined.items():
         split = ([part] if part in declared else part.translate(to_bars).split("|") for part in entries)
         tags[cell] = [tag for some in split for tag in some]
-    named = {cell: [*filter(None, dict.fromkeys(map(read_cell, entries)))] for cell, entries in tags.items()}
+    names = {tag: tag if tag in declared else read_cell(tag) for tag in set().union(*tags.values())}
+    named = {cell: [*filter(None, dict.fromkeys(map(names.get, entries)))] for cell, entries in tags.items()}
     return [named[cell].copy() if cell in named else None for cell in cells]
 
 
