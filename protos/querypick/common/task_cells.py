@@ -29,12 +29,14 @@ def read_tags(
     tags: dict[str | None, list[str]] = {}
     joined: dict[str | None, list[str]] = {}
     for cell, text in texts.items():
-        if text in declared:
+        if (entries := listed_choices(text)) is not None:
+            tags[cell] = entries
+        elif text in declared:
             tags[cell] = [text]
-        elif (kind := kind_of_several(text)) and listed_choices(text) is None and not _SET.fullmatch(text):
+        elif (kind := kind_of_several(text)) and not _SET.fullmatch(text):
             problem = f"{{place}} has {kind} ({{value}}), not a list of tags"
             raise InvalidInput("labels", problem, row=cells.index(cell), value=quoted(text))
-        elif (entries := _listed(text)) is not None:
+        elif (entries := _printed(text)) is not None:
             tags[cell] = entries
         else:
             joined[cell] = [part.strip() for part in text.split("|")]
@@ -93,10 +95,8 @@ def _gap_key(text: str) -> str:
     return fold(text if text.lstrip().startswith(("[", "{")) else read_cell(text))
 
 
-def _listed(text: str) -> list[str] | None:
-    """The entries of a JSON list, or of a list, tuple, set or array as Python prints one."""
-    if (choices := listed_choices(text)) is not None:
-        return choices
+def _printed(text: str) -> list[str] | None:
+    """The entries of a list, tuple, set or array as Python prints one."""
     if not (match := _BRACKETED.fullmatch(text)):
         return None
     inside = "".join(match.groups(""))
