@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from querypick.engine.budget import budget_of
 from querypick.engine.goals.base import Goal, Guesses
 from querypick.engine.goals.complete import Complete
 from querypick.engine.goals.find import Find
@@ -15,7 +16,7 @@ from querypick.engine.goals.rounds import JobRound, Outcome, read_ledger
 from querypick.strategies.run import Run
 from querypick.strategies.targets import TARGETS
 
-ROWS, BATCH = 1_000, 60
+ROWS, BATCH, BUDGET = 1_000, 60, 80.0
 COMPLETE, FIND = Complete(0.05), Find("1", recall=0.8)
 # Tag sets that differ in one tag, and values of which float32 would make one.
 LABELS = {
@@ -37,7 +38,7 @@ class World:
     has_features: bool = True
     sends_previous: bool = False
     task: str = "classification"
-    costs: np.ndarray | None = None
+    costs: np.ndarray | None = None  # a batch then costs at most `BUDGET`
 
     def guesses(self, rows: np.ndarray, taught: np.ndarray, source: Source) -> Guesses:
         """A model that learns knows its own rows, and its mistakes move a little with every label."""
@@ -55,6 +56,12 @@ class World:
     def labels(self, kinds: np.ndarray) -> np.ndarray:
         """The task's label for each kind of row."""
         return LABELS[self.task][kinds] if self.task in LABELS else kinds
+
+    def answers(self, rows: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """No value is the same as its prediction, so the tolerance decides."""
+        return (
+            self.labels(kinds) + 0.3 * np.sin(rows + 1) if self.task == "regression" else self.labels(kinds)
+        )
 
     @cached_property
     def names(self) -> np.ndarray:
@@ -84,23 +91,24 @@ class Job:
         hashes = Run().lottery(world.contents, "rows")
         if world.model == "refitted" and not world.has_features:  # rows are known by their probabilities
             hashes = Run(len(self.labels)).lottery(world.contents, "rows")
-        labels = world.labels(np.array(list(self.labels.values()), np.intp))
-        if world.task == "regression":  # no value is the same as its prediction, so the tolerance decides
-            labels = labels + 0.3 * np.sin(self.labeled + 1)
+        budget = budget_of(None, None, self.batch_size, len(self.pool))
+        if world.costs is not None:
+            budget = budget_of(world.costs[self.pool], BUDGET, None, len(self.pool))
         rows = Rows(
             target=TARGETS[world.task],
             pool=hashes[self.pool],
             labeled=hashes[self.labeled] if world.has_features else None,
-            labels=labels,
+            labels=world.answers(self.labeled, np.array(list(self.labels.values()), np.intp)),
             classes=world.names,
             has_features=world.has_features,
             receipts=[self.receipts.get(row, "") for row in self.labels],
             pending=np.searchsorted(self.pool, pending),
             pending_receipts=[self.receipts.get(row, "") for row in pending],
             exclude=np.searchsorted(self.pool, np.array(sorted(self.excluded), np.intp)),
+            too_dear=np.flatnonzero(budget.costs > budget.limit),
         )
         self.ledger = read_ledger(self.goal, rows, self.seed)
-        outcome = JobRound(self.goal, self.ledger, self, self.batch_size).pick(self.seed)
+        outcome = JobRound(self.goal, self.ledger, self, budget).pick(self.seed)
         self.picks = self.pool[outcome.batch.indices].tolist()
         self.issued = dict(zip(self.picks, outcome.batch.receipts, strict=True))
         if outcome.guesses:
@@ -121,7 +129,13 @@ class Job:
         self.receipts.update({row: self.issued[row] for row in rows})
 
     def is_error(self, rows: list[int] | np.ndarray) -> np.ndarray:
-        return is_error(self.goal, self.last_predictions[rows], self.world.truth[rows])
+        world, predictions = self.world, self.last_predictions[rows]
+        if self.goal.tolerance:
+            return (
+                abs(world.labels(predictions) - world.answers(np.array(rows), world.truth[rows]))
+                > self.goal.tolerance
+            )
+        return is_error(self.goal, predictions, world.truth[rows])
 
     def shortfall(self, promised: float) -> bool:
         """Whether the truth is worse than this error bound or recall."""
@@ -154,7 +168,9 @@ class Job:
         return self.world.guesses(rows, self.labeled[taught], Source.SERVER)
 
     def teach(self, count: int) -> np.ndarray:
-        return np.argsort(np.where(self.ledger.blocked, 1, -self.world.doubts[self.pool]))[:count]
+        rows = np.argsort(np.where(self.ledger.blocked, 1, -self.world.doubts[self.pool]))[:count]
+        costs = self.world.costs
+        return rows if costs is None else rows[np.cumsum(costs[self.pool[rows]]) <= BUDGET]
 
 
 def is_error(goal: Goal, predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -244,6 +260,12 @@ def changes_bound(job: Job, rng: np.random.Generator) -> None:
         job.goal = replace(job.goal, max_error=rng.uniform(0.03, 0.06))
 
 
+def narrows_tolerance(job: Job, rng: np.random.Generator) -> None:
+    """From one under which no row is an error."""
+    job.answer(job.picks)
+    job.goal = replace(job.goal, tolerance=TOLERANCE)
+
+
 def changes_seed(job: Job, rng: np.random.Generator) -> None:
     job.answer(job.picks)
     job.seed += 10**6
@@ -267,6 +289,7 @@ class Case:
     errors: str = "scattered"
     habit: Habit = answers_all
     world: dict[str, object] = field(default_factory=dict)
+    costs: tuple[float, ...] = ()  # of the hidden errors, in turn; other rows cost from 0.5 to 1.5
 
 
 _SERVER = {"model": "server's"}
@@ -290,11 +313,44 @@ CASES = {
     "the receipts of errors damaged": Case(habit=damages_receipts),
     "the receipts of errors swapped": Case(habit=swaps_receipts),
 }
+BUDGET_CASES = {
+    "errors that cost most of the budget": Case(costs=(60,)),
+    "the same, among copies": Case("copies", costs=(60, 1)),
+    "the same, and sheets a round late": Case(habit=is_a_round_late, world=_SERVER, costs=(60,)),
+    "the same, and hard rows excluded": Case(habit=excludes_and_asks_again, costs=(60,)),
+    "errors that cost more than the budget": Case(costs=(100, 60, 60)),
+}
+NARROWED = Case(habit=narrows_tolerance)
 
 
-def start(goal: Goal, case: Case, seed: int) -> tuple[Job, np.random.Generator]:
+def cases_of(task: str) -> dict[str, Case]:
+    """Only classes can be sent back as previous predictions, and only values have a tolerance."""
+    cases = {
+        title: case
+        for title, case in CASES.items()
+        if task == "classification" or "sends_previous" not in case.world
+    }
+    return cases | ({"the tolerance narrowed during the audit": NARROWED} if task == "regression" else {})
+
+
+SUITES = {
+    **{f"complete-{task}": (COMPLETE, task, cases_of(task)) for task in ("classification", *LABELS)},
+    **{f"find-{task}": (FIND, task, cases_of(task)) for task in ("classification", "multilabel")},
+    "complete-budget": (COMPLETE, "classification", BUDGET_CASES),
+    "complete-regression-budget": (COMPLETE, "regression", BUDGET_CASES),
+    "find-budget": (FIND, "classification", BUDGET_CASES),
+}
+
+
+def start(goal: Goal, case: Case, seed: int, task: str = "classification") -> tuple[Job, np.random.Generator]:
     rng = np.random.default_rng(seed)
-    job = Job(replace(make_world(goal, case.errors, rng), **case.world), goal, seed)
+    if task == "regression":
+        goal = replace(goal, tolerance=3.0 if case is NARROWED else TOLERANCE)
+    world = replace(make_world(goal, case.errors, rng), task=task, **case.world)
+    job = Job(world, goal, seed)
+    if case.costs:
+        hidden = is_error(goal, world.predictions, world.truth) & (world.doubts < 0.5)
+        world.costs = np.where(hidden, np.resize(case.costs, ROWS), rng.uniform(0.5, 1.5, ROWS))
     if case.habit is appends_rows:  # the newcomers hold half of the errors
         errors = np.flatnonzero(is_error(goal, job.world.predictions, job.world.truth))
         job.absent = set(errors[:28].tolist())
@@ -325,8 +381,8 @@ class Ending:
     labeled: float
 
 
-def play(goal: Goal, case: Case, seed: int) -> Ending:
-    job, rng = start(goal, case, seed)
+def play(goal: Goal, case: Case, seed: int, task: str = "classification") -> Ending:
+    job, rng = start(goal, case, seed, task)
     ever_wrong = False
     for outcome in rounds(job, case.habit, rng):
         ever_wrong |= outcome.status.proved is not None and job.shortfall(outcome.status.proved)

@@ -18,7 +18,7 @@ class ReplyShape:
 
     def pick_bytes(self) -> int:
         """At most how many bytes a pick takes, apart from its id."""
-        return 40 + (228 + self.label_bytes if self.predicts else 20) + 8 * self.masses
+        return 40 + (268 + self.label_bytes if self.predicts else 20) + 8 * self.masses
 
     def pool_row_bytes(self, *, score_pool: bool, signals: bool) -> int:
         """At most how many bytes one row adds to `PoolScores`."""

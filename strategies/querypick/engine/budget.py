@@ -117,7 +117,7 @@ def buy(strategy: Strategy, pool: Pool, budget: Budget) -> Selection:
 def _bargains(strategy: Strategy, pool: Pool, count: int) -> Selection:
     """With no budget, the rows of the most worth per cost. That is their score, the mean cost being 1."""
     assert pool.costs is not None
-    prices = _prices(pool.costs, pool.candidates)
+    prices = prices_of(pool.costs, pool.candidates)
     listed = _listed(strategy, replace(pool, prices=prices), count)
     rates = per_price(listed.scores - zero_worth(listed.scores), prices[listed.indices])
     return replace(listed, scores=rates).part(np.argsort(-rates, kind="stable")[:count])
@@ -130,7 +130,9 @@ def _best_buy(strategy: Strategy, pool: Pool, budget: Budget) -> Selection:
         rows = left.affordable(np.setdiff1d(pool.candidates, batch.indices, assume_unique=True))
         if not len(rows):
             break
-        rest = replace(pool.offering(rows, batch.indices), prices=_prices(left.costs, rows), score_all=False)
+        rest = replace(
+            pool.offering(rows, batch.indices), prices=prices_of(left.costs, rows), score_all=False
+        )
         batch = batch.then(_best_part([_listed(strategy, rest, left.most_rows(rows))], left))
     return batch.part(np.argsort(-batch.scores, kind="stable"))
 
@@ -138,12 +140,12 @@ def _best_buy(strategy: Strategy, pool: Pool, budget: Budget) -> Selection:
 def _lists(strategy: Strategy, pool: Pool, budget: Budget) -> Iterator[Selection]:
     rows = pool.candidates
     most = budget.most_rows(rows)
-    yield _listed(strategy, replace(pool, prices=_prices(budget.costs, rows)), most)
+    yield _listed(strategy, replace(pool, prices=prices_of(budget.costs, rows)), most)
     if strategy.is_per_row(pool):
         return
     if most == budget.count:  # a row then uses up a share of the count as well as of the cost
         shares = budget.costs + budget.limit / budget.count
-        yield _listed(strategy, replace(pool, prices=_prices(shares, rows)), most)
+        yield _listed(strategy, replace(pool, prices=prices_of(shares, rows)), most)
         yield _listed(strategy, pool, most)
     elif budget.costs[rows].max() > SMALL_SHARE * budget.limit:
         yield _listed(strategy, pool, min(most, SPARE))
@@ -169,7 +171,7 @@ def _best_part(lists: list[Selection], budget: Budget) -> Selection:
     return max(parts, key=lambda part: math.fsum(part.scores - zero))
 
 
-def _prices(costs: Floats, rows: Indices) -> Floats:
+def prices_of(costs: Floats, rows: Indices) -> Floats:
     """The costs over their mean among `rows`, and above 0."""
     prices = costs / (costs[rows].mean() or 1)
     return np.maximum(prices, max(FREE_PRICE * prices.min(initial=1, where=prices > 0), LEAST_PRICE))

@@ -9,6 +9,7 @@ from querypick.common.label_slips import likely_meant
 from querypick.common.phrases import quoted
 from querypick.common.results import Signals
 from querypick.engine import selection
+from querypick.engine.budget import checked_budget
 from querypick.engine.calls.ranking import FindRequest
 from querypick.engine.calls.request import Prepare, Request
 from querypick.engine.calls.review import review as review_labels
@@ -48,9 +49,12 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
             if isinstance(goal, Find)
             else Request(query, goal, run, prepare)
         )
-        outcome = JobRound(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).pick(
-            run.seed
-        )
+        outcome = JobRound(goal, request.ledger, request, request.budget).pick(run.seed)
+        if outcome.status.stage != "done" and not len(
+            outcome.batch.indices
+        ):  # refuses a budget that buys no row
+            barred = np.union1d(request.rows.exclude, request.rows.pending)
+            checked_budget(query.costs, query.budget, None, len(request.rows.pool), barred)
         if isinstance(goal, Find):  # its guesses are a ranking, and no labels
             is_done = outcome.status.stage == "done"
             status = replace(outcome.status, accuracy=None, found=goal.found(request.ledger))
@@ -76,7 +80,7 @@ def predict(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
                 (state.tolerance or goal.tolerance) if request.rows.target.needs_tolerance else None
             )
             goal = Complete(round(state.bound, 7), round(state.confidence, 7), request.tolerance)
-        outcome = JobRound(goal, request.ledger, request, query.most_picks(len(request.rows.pool))).report()
+        outcome = JobRound(goal, request.ledger, request, request.budget).report()
     if outcome.guesses is None:
         raise InvalidInput(
             "labels", "there is nothing to predict from; send labels, or a model's predictions"
@@ -130,6 +134,7 @@ def _result(request: Request, outcome: Outcome) -> Answer:
         receipts=batch.receipts,
         audit=batch.audit,
         status=outcome.status,
+        cost=None if query.costs is None and query.budget is None else request.budget.total(batch.indices),
         warnings=list(dict.fromkeys(outcome.warnings + result.warnings)),
     )
     if guesses is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from querypick.common.errors import InvalidInput
+from querypick.engine.budget import Budget, checked_budget, prices_of
 from querypick.engine.calls.identity import hash_guesses, hash_rows
 from querypick.engine.checks import Checked, check, make_pool
 from querypick.engine.goals.base import Goal, Guesses
@@ -20,6 +21,7 @@ from querypick.engine.query import Answer, Query, is_table
 from querypick.engine.selection import select_from
 from querypick.strategies.methods.auto import Auto
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
+from querypick.strategies.numerics.knapsack import knapsack
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among
@@ -36,7 +38,11 @@ class Request:
     def __init__(self, query: Query, goal: Goal, run: Run, prepare: Prepare) -> None:
         self.checked = check(query, run)
         self.query = replace(query, classes=query.classes or [str(at) for at in range(self.checked.classes)])
-        self.rows = _rows(self.query, self.checked, run)
+        size = self.checked.size
+        # A job may be done though no row that is left can be bought, so none has to be yet.
+        self.budget = checked_budget(query.costs, query.budget, query.most_picks(size), size, np.arange(size))
+        too_dear = np.flatnonzero(self.budget.costs > self.budget.limit)
+        self.rows = replace(_rows(self.query, self.checked, run), too_dear=too_dear)
         self.ledger = read_ledger(goal, self.rows, run.seed)
         self.tolerance = goal.tolerance
         self.run = copy(run)
@@ -118,11 +124,15 @@ class Request:
         return self.result.indices
 
     def best(self, chances: Floats, count: int) -> Indices:
-        """Picks the `count` eligible rows of the highest chances, copies last. Ties break by the seed."""
+        """At most `count` eligible rows of the highest chances for their cost, and copies last."""
         is_copy, rows = copies(self.ledger), np.flatnonzero(~self.ledger.blocked)
-        scores = chances.astype(np.float64) - is_copy
+        scores, budget = chances.astype(np.float64), replace(self.budget, count=count)
+        if self.query.costs is not None and budget.limit == np.inf:
+            scores /= prices_of(budget.costs, rows)
+            scores /= max(scores.max(), 1)
+        scores -= is_copy
         ties = self.run.lottery(self.rows.pool[rows], "ties")
-        picks = rows[np.lexsort((ties, -scores[rows], is_copy[rows]))[:count]]
+        picks = _bought(rows[np.lexsort((ties, -scores[rows], is_copy[rows]))], chances, is_copy, budget)
         repeats = is_copy[picks].sum()
         warnings = (
             [f"the last {repeats} picks are copies of labeled, pending or picked rows"] if repeats else []
@@ -165,6 +175,16 @@ class Request:
         labels, doubts, intervals = predictions
         doubts = np.zeros(len(labels)) if doubts is None else doubts
         return Guesses(labels, self.rows.keys(labels), doubts, source, intervals=intervals)
+
+
+def _bought(ranked: Indices, chances: Floats, is_copy: Mask, budget: Budget) -> Indices:
+    """The part of a ranking that fits with the highest sum of chances. Copies need all other rows in it."""
+    distinct = ranked[~is_copy[ranked]]
+    if budget.limit == np.inf or len(budget.prefix(distinct)) == len(distinct):
+        return budget.prefix(ranked)
+    return distinct[
+        knapsack(chances[distinct].astype(np.float64), budget.costs[distinct], budget.limit, budget.count)
+    ]
 
 
 def _copy_labels(

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from querypick.engine.budget import Budget
 from querypick.engine.goals.base import Guesses
-from querypick.engine.goals.betting import race, terms
+from querypick.engine.goals.betting import Draws, race, terms
 from querypick.engine.goals.ledger import Ledger, short
 from querypick.engine.goals.plan import FASTEST, AuditPlan
 from querypick.engine.goals.receipts import State, encode
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask
+from querypick.strategies.numerics.knapsack import leading
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among, repeated
 from querypick.strategies.space.order import ranks_in_runs
@@ -34,41 +36,44 @@ def teaching_batch(ledger: Ledger, state: State, guesses: Guesses | None, picks:
 
 
 def audit_batch(
-    ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan, count: int
+    ledger: Ledger, state: State, guesses: Guesses, chances: Floats, plan: AuditPlan, budget: Budget
 ) -> Batch:
-    """The surest errors, and then random draws from all other rows.
+    """The surest errors, and then random draws from all other rows: `budget.count` picks, if they fit.
 
     The clocks follow from the job's state and each row's content. So asking again draws the same rows, and a
-    row's rate never depends on whether it is blocked: excluding a drawn row cannot undo its draw.
+    row's rate never depends on whether it is blocked: excluding a drawn row cannot undo its draw. Nor can its
+    cost: the first draw that does not fit is carried over, and is the first pick of the next round.
     """
-    rows, blocked = ledger.rows, ledger.blocked
+    rows, blocked, racing = ledger.rows, ledger.blocked, ledger.racing(state)
     key = f"{state.audits} {state.issued} {state.rows} {state.predictions}"
     tickets = Run(state.seed).lottery(_distinct(rows.pool ^ guesses.keys), key)
+    draws = _carried(ledger, state, racing)
+    lost = np.append(blocked, True)[draws.rows]
     waiting = plan.sure & ~copies(ledger)
-    sure = np.flatnonzero(waiting & ~blocked)
-    most = int(np.count_nonzero((state.issued - state.start + np.arange(count)) % DRAW_EVERY))
-    if len(sure) > most > 0:
-        sure = sure[chances[sure] >= np.partition(chances[sure], -most)[-most]]
-    sure = sure[np.lexsort((Run().lottery(tickets[sure], "ties"), -chances[sure]))[:most]]
+    sure = np.setdiff1d(np.flatnonzero(waiting & ~blocked), draws.rows, assume_unique=True)
+    sure = _surest(sure, draws.rows[~lost], state, chances, tickets, plan, budget)
+    sure_stakes = np.full(len(sure), state.stake + state.carried_stake)
 
-    rates = np.where(waiting, np.minimum(FASTEST * plan.bet, plan.rates), plan.rates)
-    picks, fractions, stakes = sure, np.zeros(len(sure)), np.full(len(sure), state.stake)
-    if count > len(sure):
-        racing = np.setdiff1d(ledger.racing(state), sure, assume_unique=True)
-        clocks = -np.log(((tickets[racing] >> np.uint64(12)) + 0.5) / 2**52)
-        draws = race(rates[racing], plan.bet, clocks, blocked[racing], count - len(sure))
-        lost = blocked[racing[draws.rows]]
-        picks = np.append(picks, racing[draws.rows[~lost]])
-        fractions = np.append(fractions, draws.fractions[~lost])
-        stakes = np.append(stakes, state.stake + draws.stakes[~lost])
-        # A blocked row counts as an error, and is back in the pool for the next round.
-        forfeits = terms(draws.fractions[lost], draws.stakes[lost] - draws.stakes[-1]).sum(axis=0)
-        state = replace(
-            state,
-            stake=float(np.float32(state.stake + draws.stakes[-1])),
-            largest=max(state.largest, plan.bet / float(rates[racing].min())),
-            sums=tuple(state.sums + forfeits),
-        )
+    if count := budget.count - len(sure) - int((~lost).sum()):
+        rates = np.where(waiting, np.minimum(FASTEST * plan.bet, plan.rates), plan.rates)
+        rest = np.setdiff1d(racing, np.append(sure, draws.rows), assume_unique=True)
+        clocks = -np.log(((tickets[rest] >> np.uint64(12)) + 0.5) / 2**52)
+        more = race(rates[rest], plan.bet, clocks, blocked[rest], count)
+        draws = draws.then(replace(more, rows=rest[more.rows]))
+        lost = np.append(lost, blocked[rest[more.rows]])
+        state = replace(state, largest=max(state.largest, plan.bet / float(rates[rest].min())))
+    drawn = np.flatnonzero(~lost)
+    picks = budget.prefix(np.append(sure, draws.rows[drawn]))
+    drawn, unbought = np.split(drawn, [len(picks) - len(sure)])
+    fractions = np.append(np.zeros(len(sure)), draws.fractions[drawn])
+    stakes = np.append(sure_stakes, state.stake + draws.stakes[drawn])
+    made = unbought[0] + 1 if len(unbought) else len(lost)
+    state = _after(state, draws[:made], lost[:made], carries=bool(len(unbought)))
+    if len(unbought):
+        left = np.setdiff1d(racing, picks, assume_unique=True)
+        name = _names(ledger, left)[np.searchsorted(left, draws.rows[unbought[0]])]
+        state = replace(state, carried_row=int(name))
+
     order = np.argsort(Run().lottery(tickets[picks], "order"))  # so that no place in the batch marks a draw
     picks, fractions, stakes = (
         picks[order],
@@ -78,6 +83,57 @@ def audit_batch(
     state = replace(state, sums=tuple(state.sums + terms(fractions, stakes).sum(axis=0)))
     receipts = _receipts(ledger, state, guesses, picks, fractions, stakes)
     return Batch(picks, receipts, fractions > 0, float(chances[picks].mean()))
+
+
+def _carried(ledger: Ledger, state: State, racing: Indices) -> Draws:
+    """The draw that the round before could not buy, if any. Its row is -1 if that cannot be found."""
+    if not state.carried_fraction:
+        return Draws(racing[:0], np.empty(0), np.empty(0))
+    row = np.append(racing[_names(ledger, racing) == state.carried_row], -1)[:1]
+    return Draws(row, np.array([state.carried_fraction]), np.array([state.carried_stake]))
+
+
+def _names(ledger: Ledger, rows: Indices) -> Hashes:
+    return short(_distinct(ledger.rows.pool[rows]))
+
+
+def _surest(
+    rows: Indices,
+    first: Indices,
+    state: State,
+    chances: Floats,
+    tickets: Hashes,
+    plan: AuditPlan,
+    budget: Budget,
+) -> Indices:
+    """As many of these rows as have their turn after the `first` picks. No draw bears on that."""
+    turns = (state.issued - state.start + np.arange(len(first), budget.count)) % DRAW_EVERY > 0
+    most = int(turns.sum())
+    if len(rows) > most > 0:
+        rows = rows[chances[rows] >= np.partition(chances[rows], -most)[-most]]
+    rows = rows[np.lexsort((Run().lottery(tickets[rows], "ties"), -chances[rows]))[:most]]
+    if budget.limit == np.inf:
+        return rows
+    costs = np.full(len(turns), np.average(np.minimum(budget.costs, budget.limit), weights=plan.rates))
+    costs[np.flatnonzero(turns)[: len(rows)]] = budget.costs[rows]
+    rows = rows[: turns[: leading(costs, budget.after(first).limit)].sum()]
+    return budget.prefix(np.append(first, rows))[len(first) :]
+
+
+def _after(state: State, draws: Draws, lost: Mask, carries: bool) -> State:
+    """The state after these draws. If it `carries` the last, that one's bet is left for the next round."""
+    stakes = np.append(0, draws.stakes)
+    staked = stakes[-1 - carries]
+    # A blocked row counts as an error, and is back in the pool for the next round.
+    forfeits = terms(draws.fractions[lost], draws.stakes[lost] - stakes[-1]).sum(axis=0)
+    return replace(
+        state,
+        stake=float(np.float32(state.stake + staked)),
+        sums=tuple(state.sums + forfeits),
+        carried_row=0,
+        carried_fraction=float(np.float32(draws.fractions[-1])) if carries else 0.0,
+        carried_stake=float(np.float32(stakes[-1] - staked)),
+    )
 
 
 def _receipts(

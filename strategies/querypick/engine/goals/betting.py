@@ -45,6 +45,13 @@ class Draws:
     fractions: Floats  # u / q: the share of the wealth that is lost if the row is an error
     stakes: Floats  # the sum of the bets up to and with this draw
 
+    def __getitem__(self, part: slice) -> "Draws":
+        return Draws(self.rows[part], self.fractions[part], self.stakes[part])
+
+    def then(self, more: "Draws") -> "Draws":
+        stakes = np.append(self.stakes, self.stakes[-1:].sum() + more.stakes)
+        return Draws(np.append(self.rows, more.rows), np.append(self.fractions, more.fractions), stakes)
+
 
 def race(rates: Floats, bet: float, clocks: Floats, blocked: Mask, count: int) -> Draws:
     """Draws without replacement, in proportion to `rates`, until `count` rows have come that are not blocked.

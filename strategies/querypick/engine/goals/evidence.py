@@ -92,7 +92,8 @@ class Evidence:
         at_ends = most_errors(states["stake"], evidence, self.threshold) + unanswered - later
 
         whole = np.diff(unanswered, prepend=0) == 0
-        order = np.lexsort((~errors, self._terms[:, 3], self._rounds))
+        # A carried draw has the stake of its round's sure picks, and was made before them.
+        order = np.lexsort((-self._terms[:, 1], ~errors, self._terms[:, 3], self._rounds))
         rounds, found = self._rounds[order], np.where(errors, self._terms[:, 0], 0)[order]
         to_come = self._up_to_each_round(errors, self._terms[:, 0])[rounds] - np.cumsum(found)
         at_draws = most_errors(self._terms[order, 3], evidence[rounds] - to_come, self.threshold)

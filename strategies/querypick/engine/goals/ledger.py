@@ -32,6 +32,7 @@ class Rows:
     pending: Indices = field(default_factory=_no_rows)
     pending_receipts: Sequence[str] = ()
     exclude: Indices = field(default_factory=_no_rows)
+    too_dear: Indices = field(default_factory=_no_rows)  # they cost more than the whole budget
 
     def keys(self, labels: Labels) -> Hashes:
         """A hash of each label or prediction."""
@@ -112,7 +113,7 @@ class Ledger:
     def blocked(self) -> Mask:
         """The pool's rows that may not be picked."""
         blocked = np.zeros(len(self.rows.pool), bool)
-        blocked[self.rows.exclude] = blocked[self.rows.pending] = True
+        blocked[self.rows.exclude] = blocked[self.rows.pending] = blocked[self.rows.too_dear] = True
         return blocked
 
     @property

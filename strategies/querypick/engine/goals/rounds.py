@@ -6,6 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from querypick.common.results import Milestone
+from querypick.engine.budget import Budget
 from querypick.engine.goals.base import Goal, Guesses, Models
 from querypick.engine.goals.batch import Batch, audit_batch, teaching_batch
 from querypick.engine.goals.betting import log_threshold
@@ -37,8 +38,8 @@ def read_ledger(goal: Goal, rows: Rows, seed: int) -> Ledger:
 class JobRound:
     """Making one settles which predictions count and what is proved about them. `pick` goes on from there."""
 
-    def __init__(self, goal: Goal, ledger: Ledger, models: Models, batch_size: int) -> None:
-        self._goal, self._ledger, self._models, self._batch_size = goal, ledger, models, batch_size
+    def __init__(self, goal: Goal, ledger: Ledger, models: Models, budget: Budget) -> None:
+        self._goal, self._ledger, self._models, self._budget = goal, ledger, models, budget
         self._allowed, self._tolerance = goal.allowed(ledger), goal.tolerance or 0.0
         self._warnings: list[str] = []
         self._restarted = False
@@ -60,7 +61,7 @@ class JobRound:
         self._note_settings(seed)
         if self._is_done:
             return self._outcome(Batch(), 0)
-        count = min(self._batch_size, int((~self._ledger.blocked).sum()))
+        count = self._budget.most_rows(np.flatnonzero(~self._ledger.blocked))
         outlook = self._outlook()
         if outlook and self._evidence and count and self._goal.gives_up(self._ledger, outlook[1]):
             self._restart(
@@ -71,13 +72,15 @@ class JobRound:
         elif outlook and not self._evidence and count:
             outlook = self._begin_audit(*outlook) or outlook
         self._note_obstacles()
-        if count < self._batch_size:
-            self._warnings.append(f"batch_size is {self._batch_size}, but only {count} rows are eligible")
+        if self._budget.limit == np.inf and count < self._budget.count:
+            self._warnings.append(f"batch_size is {self._budget.count}, but only {count} rows are eligible")
         state = replace(self._state, bound=self._goal.bound, confidence=self._goal.confidence)
         if not count:
             batch = Batch()
         elif state.auditing and outlook and self._guesses:
-            batch = audit_batch(self._ledger, state, self._guesses, *outlook, count)
+            batch = audit_batch(
+                self._ledger, state, self._guesses, *outlook, replace(self._budget, count=count)
+            )
         else:
             picks = self._goal.teach(self._ledger, self._models, self._guesses, count)
             batch = teaching_batch(self._ledger, state, self._guesses, picks)
@@ -127,7 +130,8 @@ class JobRound:
         self._warnings.append(f"the evidence starts again, and every label is kept: {reason}")
 
     def _begin_period(self) -> None:
-        state = replace(self._ledger.begin(self._batch_size), tolerance=self._tolerance)
+        batch_size = self._budget.most_rows(np.arange(len(self._ledger.rows.pool)))
+        state = replace(self._ledger.begin(batch_size), tolerance=self._tolerance)
         self._guesses, state = self._goal.current(self._ledger, self._models, state)
         self._state = self._with_guesses(state)
 
@@ -247,6 +251,13 @@ class JobRound:
             self._warnings.append(
                 f"{without_receipt:,} pending rows have no receipt of this job, so the audit counts them as "
                 "errors for good; send their receipts as pending_receipts"
+            )
+        if len(
+            dear := np.setdiff1d(ledger.rows.too_dear, np.union1d(ledger.rows.exclude, ledger.rows.pending))
+        ):
+            self._warnings.append(
+                f"{len(dear):,} rows cost more than the budget and count as errors, of which "
+                f"{self._allowed:,} are allowed; a budget of {self._budget.costs[dear].max():g} reaches them all"
             )
         if evidence and evidence.bound_once_answered <= self._allowed:
             self._warnings.append(
