@@ -65,12 +65,13 @@ class Auto(Strategy):
         neighbour_distance = NeighbourDistance(pool, self.shortlist, self.shortlist)
         size = self.shortlist * shortlists_needed(pool, batch_size, self.shortlist)
         sample = pool.sample(np.arange(pool.size), self.shortlist, "references")
+        guide.plan(pool.covered, batch_size)
         embed = guide.embedding(sample)
         rows, weights = _top_weighted(pool, guide, size, neighbour_distance)
         demand = Demand(rows, weights, guide.width(_width(pool, sample, embed)), embed)
         selection = cover_greedily(pool, demand, batch_size, self.shortlist, guide.priority, guide.gains)
         if "class_probabilities" not in pool.target.offers:
-            return selection
+            return replace(selection, exact=selection.exact and guide.exact)
         return _explained(
             pool, selection, neighbour_distance if neighbour_distance.exact else NeighbourDistance(pool)
         )

@@ -21,6 +21,7 @@ from querypick.strategies.models.relevance import column_factors, group_factors,
 from querypick.strategies.models.ridge import MAX_CENTRES, View, evenly, kernel_ridge, linear_ridge, matern
 from querypick.strategies.models.stacking import stacked_weights
 from querypick.strategies.models.views import (
+    in_use,
     scaled,
     short_tailed,
     unchanged,
@@ -182,12 +183,11 @@ def fit_classifier(
 
 def _common_view(nodes: Matrix, labeled: Matrix, codes: Indices, groups: Indices | None, run: Run) -> View:
     """What all members see: the columns in use, with those beside an embedding weighed by the labels."""
-    if sparse.issparse(nodes):
-        return scaled(narrowing(stack(nodes, labeled)), nodes)
+    factors = None if groups is None or sparse.issparse(nodes) else group_factors(nodes, labeled, codes, groups, run)
+    if factors is None:
+        return in_use(nodes, labeled)
     columns = varying_columns(stack(nodes, labeled))
-    view = scaled(partial(np.take, indices=columns, axis=1), nodes)
-    factors = None if groups is None else group_factors(nodes, labeled, codes, groups, run)
-    return view if factors is None else scaled(lambda rows: (rows * factors).take(columns, axis=1), nodes)
+    return scaled(lambda rows: (rows * factors).take(columns, axis=1), nodes)
 
 
 def _members(nodes: Matrix, labeled: Matrix, codes: Indices, run: Run) -> Iterator[tuple[str, Member]]:

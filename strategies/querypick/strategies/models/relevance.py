@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from querypick.strategies.models.member import one_hot
-from querypick.strategies.models.ridge import INTERCEPT, inverse_root
+from querypick.strategies.models.ridge import INTERCEPT, evenly, inverse_root
 from querypick.strategies.models.views import embedded_groups, scaled, unchanged
-from querypick.strategies.numerics.arrays import Floats, Indices
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels
 from querypick.strategies.numerics.blocks import LOWEST_EXPONENT, Points, squared_distances
 from querypick.strategies.run import Run
 
@@ -41,7 +41,12 @@ def group_factors(nodes: Floats, labeled: Floats, codes: Indices, groups: Indice
 
 
 def _factors(evidence: "Evidence", expected: Floats, freedom: float, steps: int, run: Run) -> Floats:
-    """The likeliest factors, under a normal prior on the logarithms of their squares."""
+    logs = likeliest_logs(evidence, expected, freedom, steps, run)
+    return np.asarray(np.exp(logs[evidence.groups] / 2), np.float32)
+
+
+def likeliest_logs(evidence: "Evidence", expected: Floats, freedom: float, steps: int, run: Run) -> Floats:
+    """The argument of `Evidence.loss`, under a normal prior. A group's has the deviation `freedom`."""
     means, spreads = np.r_[expected, 0, 0], np.r_[np.full(len(expected), freedom), 1, 1]
 
     def objective(logs: Floats) -> tuple[float, Floats]:
@@ -57,28 +62,36 @@ def _factors(evidence: "Evidence", expected: Floats, freedom: float, steps: int,
         settings = {"bounds": [LOG_BOUNDS] * len(means), "options": {"maxfun": steps, "maxiter": steps}}
         found = [minimize(objective, start, jac=True, method="L-BFGS-B", **settings) for start in starts]
         logs = min(found, key=lambda result: result.fun).x
-    return np.asarray(np.exp(logs[evidence.groups] / 2), np.float32)
+    return np.asarray(logs)
 
 
 class Evidence:
-    """The marginal likelihood of the labels under a Matern process (Rasmussen and Williams 2006, eq. 5.9)."""
+    """The marginal likelihood of the labels under a Matern process (Rasmussen and Williams 2006, eq. 5.9).
 
-    def __init__(self, rows: Floats, codes: Indices, groups: Indices) -> None:
-        chosen = _paired_rows(codes)
-        classes, codes = np.unique(codes[chosen], return_inverse=True)
-        targets = one_hot(codes, len(classes)).astype(np.float64)
+    The labels are classes, or rows of numbers.
+    """
+
+    def __init__(self, rows: Floats, labels: Labels, groups: Indices) -> None:
+        if labels.ndim == 1:
+            chosen = _paired_rows(labels)
+            classes, codes = np.unique(labels[chosen], return_inverse=True)
+            targets = one_hot(codes, len(classes)).astype(np.float64)
+            self._rank, self.exists = len(classes) - 1, 1 < len(classes) < len(codes)
+        else:
+            chosen = evenly(len(labels), MAX_ROWS)
+            targets = labels[chosen].astype(np.float64)
+            self._rank, self.exists = labels.shape[1], len(chosen) > 2 and bool(np.ptp(targets, axis=0).any())
         self._rows, self._targets = (
             rows[chosen].astype(np.float64),
-            targets - targets.sum(axis=0) / max(len(codes), 1),
+            targets - targets.sum(axis=0) / max(len(chosen), 1),
         )
         self.groups = groups
-        self.exists = 1 < len(classes) < len(codes)
 
     def loss(self, logs: Floats) -> tuple[float, Floats]:
         """Its negative logarithm, with the slopes. `logs` scale each group's squared distances, then all
         of them, and then the noise. The signal's variance is at its best value.
         """
-        rows, targets, (count, classes) = self._rows, self._targets, self._targets.shape
+        rows, targets, count = self._rows, self._targets, len(self._targets)
         rates, noise = RATE * np.exp(logs[self.groups] + logs[-2]), NOISE * np.exp(logs[-1])
         points = Points.of(rows * np.sqrt(rates))
         distances = np.sqrt(np.clip(squared_distances(points, points), 0, LOWEST_EXPONENT**2))
@@ -87,8 +100,8 @@ class Evidence:
         inverse = root.T @ root
         weights = inverse @ targets
         misfit = np.vdot(weights, targets)
-        loss = (classes - 1) * (count / 2 * np.log(misfit) - np.log(root.diagonal()).sum())
-        by_kernel = (classes - 1) / 2 * (inverse - count / misfit * weights @ weights.T)
+        loss = self._rank * (count / 2 * np.log(misfit) - np.log(root.diagonal()).sum())
+        by_kernel = self._rank / 2 * (inverse - count / misfit * weights @ weights.T)
         by_pair = by_kernel * decay
         by_column = rates * np.einsum("ij,ij->j", by_pair @ rows - by_pair.sum(axis=1)[:, None] * rows, rows)
         return float(loss), np.r_[

@@ -1,4 +1,4 @@
-"""Ridge regression on one-hot labels, whose leave-one-out scores have a closed form.
+"""Ridge regression on classes or numbers, whose leave-one-out scores have a closed form.
 
 With G = (K + penalty I)^-1 and weights a = G y, row i left out scores y_i - a_i / G_ii (Rasmussen and
 Williams 2006, eq. 5.12). On a fixed basis it scores y_i - (y_i - f_i) / (1 - h_i), h_i being its leverage.
@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, sparse
 
-from querypick.strategies.models.member import Member, one_hot
-from querypick.strategies.numerics.arrays import Floats, Indices, Matrix
+from querypick.strategies.models.member import Member, response_count, responses
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Matrix
 from querypick.strategies.numerics.blocks import LOWEST_EXPONENT, Points, inner, spans, squared_distances
 from querypick.strategies.run import Run
 
@@ -39,10 +39,10 @@ def linear(left: Points, right: Points) -> Floats:
 
 
 def kernel_ridge(
-    kernel: Kernel, view: View, labeled: Matrix, codes: Indices, penalty: float, run: Run
+    kernel: Kernel, view: View, labeled: Matrix, labels: Labels, penalty: float, run: Run
 ) -> Member:
     """Exact up to `MAX_CENTRES` labels. Past that, all labels are fitted on so many of the rows' kernels."""
-    centres = Points.of(view(labeled[evenly(len(codes), MAX_CENTRES)]))
+    centres = Points.of(view(labeled[evenly(len(labels), MAX_CENTRES)]))
     precise = Points.of(centres.values.astype(np.float64))
     gram = kernel(precise, precise) + INTERCEPT
     run.check()
@@ -52,10 +52,10 @@ def kernel_ridge(
         values += np.float32(INTERCEPT)
         return values
 
-    if len(centres) < len(codes):
+    if len(centres) < len(labels):
         gram[np.diag_indices_from(gram)] += JITTER
-        return _on_basis(basis, labeled, codes, penalty * gram, run)
-    targets = one_hot(codes, int(codes.max()) + 1)
+        return _on_basis(basis, labeled, labels, penalty * gram, run)
+    targets = responses(labels, response_count(labels))
     gram[np.diag_indices_from(gram)] += penalty
     root = inverse_root(gram)
     weights = root.T @ (root @ targets)
@@ -64,30 +64,30 @@ def kernel_ridge(
     return Member(lambda rows: basis(rows) @ single, lambda rows: left_out[rows])
 
 
-def linear_ridge(view: View, labeled: Matrix, codes: Indices, penalty: float, run: Run) -> Member:
+def linear_ridge(view: View, labeled: Matrix, labels: Labels, penalty: float, run: Run) -> Member:
     """Solved for the columns or for the rows, whichever are fewer."""
     columns = labeled.shape[1]
-    if len(codes) <= columns:
-        return kernel_ridge(linear, view, labeled, codes, penalty, run)
+    if len(labels) <= columns:
+        return kernel_ridge(linear, view, labeled, labels, penalty, run)
 
     def basis(rows: Matrix) -> Floats:
         values = view(rows)
         constant = np.full(rows.shape[0], INTERCEPT**0.5, np.float32)
         return np.column_stack([values.toarray() if sparse.issparse(values) else values, constant])
 
-    return _on_basis(basis, labeled, codes, penalty * np.eye(columns + 1), run)
+    return _on_basis(basis, labeled, labels, penalty * np.eye(columns + 1), run)
 
 
-def _on_basis(basis: View, labeled: Matrix, codes: Indices, penalties: Floats, run: Run) -> Member:
+def _on_basis(basis: View, labeled: Matrix, labels: Labels, penalties: Floats, run: Run) -> Member:
     """Minimises |basis(labeled) w - y|^2 + w' penalties w."""
-    classes = int(codes.max()) + 1
-    normal, moments = penalties, np.zeros((len(penalties), classes))
+    count = response_count(labels)
+    normal, moments = penalties, np.zeros((len(penalties), count))
 
     def sums(span: slice) -> tuple[Floats, Floats]:
         values = basis(labeled[span]).astype(np.float64)
-        return values.T @ values, values.T @ one_hot(codes[span], classes)
+        return values.T @ values, values.T @ responses(labels[span], count)
 
-    blocks = spans(len(codes), 1, BASIS_ROWS)
+    blocks = spans(len(labels), 1, BASIS_ROWS)
     for group in spans(len(blocks), 1, run.threads):
         for square, product in run.map(sums, blocks[group]):
             normal += square
@@ -97,7 +97,7 @@ def _on_basis(basis: View, labeled: Matrix, codes: Indices, penalties: Floats, r
     root = root.astype(np.float32)
 
     def held_out(rows: Indices) -> Floats:
-        values, targets = basis(labeled[rows]), one_hot(codes[rows], classes)
+        values, targets = basis(labeled[rows]), responses(labels[rows], count)
         leverages = np.square(values @ root.T).sum(axis=1, keepdims=True)
         return np.asarray(targets - (targets - values @ weights) / np.maximum(1 - leverages, JITTER))
 

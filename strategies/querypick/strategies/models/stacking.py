@@ -3,7 +3,7 @@ fit both combines and calibrates. Its priors decide while the labels are too few
 """
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import LOWEST_EXPONENT
@@ -14,6 +14,7 @@ EVENNESS = 3.0  # in nats, the price of giving one member all of that total
 HINT_WEIGHT = 0.5  # expected, give or take as much
 LEAST_WEIGHT = 1e-4
 LEAST_SHARE = 0.03
+EVENNESS_OF_VALUES = 2.0  # the same price, in rows' worth of squared error
 # Weights flatter the few rows that they were fitted to. So many labels halve the discount for that.
 DISCOUNT, DISCOUNT_LABELS = 0.2, 200
 
@@ -48,3 +49,16 @@ def stacked_weights(scores: Floats, truth: Indices, members: int, run: Run) -> F
         weights = minimize(objective, weights, jac=True, method="L-BFGS-B", **settings).x
         weights[:members] *= weights[:members] >= LEAST_SHARE * weights[:members].sum()
     return np.asarray(weights * (1 - DISCOUNT / (1 + rows / DISCOUNT_LABELS)), np.float32)
+
+
+def convex_weights(residuals: Floats) -> Floats:
+    """Shares that sum to 1, for the columns of held-out `residuals`, whose mix has the least squared error.
+
+    This is stacked regression (Breiman 1996). The residuals are in units of the best member's error.
+    """
+    members = residuals.shape[1]
+    # The objective is homogeneous, so asking for a sum near 1 and rescaling gives the constrained optimum.
+    system = np.vstack([residuals, EVENNESS_OF_VALUES**0.5 * np.eye(members), np.ones(members)])
+    weights = nnls(system, np.arange(len(system)) == len(system) - 1)[0]
+    weights *= weights >= LEAST_SHARE * weights.sum()
+    return np.asarray(weights / weights.sum())

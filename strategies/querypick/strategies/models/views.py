@@ -1,12 +1,15 @@
 """Maps of the rows that are fitted to the landmarks, and so need no labels."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from querypick.strategies.models.classifiers import MAX_ZOOM
+from querypick.strategies.models.linear import narrowing
 from querypick.strategies.models.ridge import View, evenly
 from querypick.strategies.numerics.arrays import Floats, Indices, Mask, Matrix
-from querypick.strategies.numerics.blocks import squared_norms
+from querypick.strategies.numerics.blocks import squared_norms, stack
 
 TYPICAL_ROWS = 1024
 EMBEDDING_COLUMNS = 32
@@ -21,6 +24,14 @@ def varying_columns(nodes: Matrix) -> Indices:
     """Of dense nodes; at least one."""
     spreads = np.ptp(nodes, axis=0)
     return np.flatnonzero(spreads) if spreads.any() else np.zeros(1, np.intp)
+
+
+def in_use(nodes: Matrix, labeled: Matrix) -> View:
+    """The columns that tell some of these rows apart, `scaled`."""
+    rows = stack(nodes, labeled)
+    if sparse.issparse(rows):
+        return scaled(narrowing(rows), nodes)
+    return scaled(partial(np.take, indices=varying_columns(rows), axis=1), nodes)
 
 
 def scaled(view: View, nodes: Matrix, spread: float = 1.0) -> View:

@@ -92,7 +92,8 @@ class RowOrder:
             keys = cells(self._projected(rows), self._projected_mean, self._copy_ranks[rows], self.run)
         elif self.probabilities is not None:
             # Sorted, so that the order of the classes does not count.
-            keys = fingerprints(np.sort(self.probabilities[rows].astype(np.float32)), self.run)
+            with np.errstate(over="ignore"):  # values past float32 tie, and are then told apart exactly
+                keys = fingerprints(np.sort(self.probabilities[rows].astype(np.float32)), self.run)
         else:
             return self.numbers[rows].astype(np.uint64)
         return made_distinct(keys, lambda tied: self._tie_break(rows[tied]))

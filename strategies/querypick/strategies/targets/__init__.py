@@ -11,8 +11,9 @@ from querypick.common.errors import InvalidInput
 from querypick.strategies.targets.base import Target
 from querypick.strategies.targets.classes import Classes
 from querypick.strategies.targets.inputs import Sent
+from querypick.strategies.targets.numbers import Numbers
 
-_ALL: tuple[Target, ...] = (Classes(),)
+_ALL: tuple[Target, ...] = (Classes(), Numbers(),)
 TARGETS = {target.name: target for target in _ALL}
 
 

@@ -146,8 +146,13 @@ class Problem:
 class Guide:
     """How a kind of label steers `auto`, once there is a model. By default, rows weigh as their doubt."""
 
+    exact = True  # whether the picks from a whole pool are those of plain greedy selection
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+
+    def plan(self, covered: Points, count: int) -> None:
+        """Is told the labeled and pending rows, and the size of the batch, before `gains` is asked for."""
 
     @once
     def priority(self) -> Floats:
