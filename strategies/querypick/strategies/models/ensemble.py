@@ -4,7 +4,6 @@ docs/model.md says what each member is for, and what it costs.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +13,6 @@ from querypick.common.choices import ClassifierName
 from querypick.strategies.models import graph
 from querypick.strategies.models.classifiers import Classifier
 from querypick.strategies.models.extra_trees import extra_trees
-from querypick.strategies.models.linear import narrowing
 from querypick.strategies.models.member import Member, cross_fitted, one_hot
 from querypick.strategies.models.prior import hints
 from querypick.strategies.models.relevance import column_factors, group_factors, whitening
@@ -183,7 +181,11 @@ def fit_classifier(
 
 def _common_view(nodes: Matrix, labeled: Matrix, codes: Indices, groups: Indices | None, run: Run) -> View:
     """What all members see: the columns in use, with those beside an embedding weighed by the labels."""
-    factors = None if groups is None or sparse.issparse(nodes) else group_factors(nodes, labeled, codes, groups, run)
+    factors = (
+        None
+        if groups is None or sparse.issparse(nodes)
+        else group_factors(nodes, labeled, codes, groups, run)
+    )
     if factors is None:
         return in_use(nodes, labeled)
     columns = varying_columns(stack(nodes, labeled))

@@ -1,6 +1,6 @@
 """How far off a prediction may be, by normalised conformal prediction (Papadopoulos et al. 2002).
 
-Held-out errors are divided by each row's own scale. Their quantile, times a new row's scale, bounds its error.
+Held-out errors are divided by each row's own scale. Their quantile, times a new row's scale, is its bound.
 """
 
 from typing import NamedTuple

@@ -13,7 +13,10 @@ from querypick.strategies.targets.classes import Classes
 from querypick.strategies.targets.inputs import Sent
 from querypick.strategies.targets.numbers import Numbers
 
-_ALL: tuple[Target, ...] = (Classes(), Numbers(),)
+_ALL: tuple[Target, ...] = (
+    Classes(),
+    Numbers(),
+)
 TARGETS = {target.name: target for target in _ALL}
 
 

@@ -80,7 +80,9 @@ def member_moments(members: Floats, run: Run) -> Floats:
     def moments(span: slice) -> Floats:
         block = members[span].astype(np.float64)
         means = block.mean(axis=1)
-        return np.column_stack([means, np.hypot.reduce(block - means[:, None], axis=1) / block.shape[1] ** 0.5])
+        return np.column_stack(
+            [means, np.hypot.reduce(block - means[:, None], axis=1) / block.shape[1] ** 0.5]
+        )
 
     return map_rows(moments, len(members), members.shape[1], run)
 
@@ -91,7 +93,11 @@ def with_floor(spread: Floats, among: Floats) -> Floats:
 
 
 def _outputs(
-    values: Floats, spread: Floats | None, labels: Floats, held_out: Floats | None, held_out_spread: Floats | None
+    values: Floats,
+    spread: Floats | None,
+    labels: Floats,
+    held_out: Floats | None,
+    held_out_spread: Floats | None,
 ) -> Floats:
     """With enough held-out errors, those set the intervals' size. Otherwise a spread is a normal's."""
     scales, calibration = spread, NORMAL

@@ -8,7 +8,7 @@ from querypick.strategies.models.kernel import BASIS_ROWS
 from querypick.strategies.models.metric import weighs_columns
 from querypick.strategies.models.regressor import DISAGREEMENT, SPREAD, VALUE, Regressor
 from querypick.strategies.models.relevance import NOISE
-from querypick.strategies.models.ridge import INTERCEPT, evenly, inverse_root, matern
+from querypick.strategies.models.ridge import INTERCEPT, inverse_root, matern
 from querypick.strategies.models.views import TINY
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import (
@@ -116,7 +116,13 @@ class VarianceReduction:
     """
 
     def __init__(
-        self, problem: Problem, embed: Embedding, covered: Points, rows: Indices, weights: Floats, noise: float
+        self,
+        problem: Problem,
+        embed: Embedding,
+        covered: Points,
+        rows: Indices,
+        weights: Floats,
+        noise: float,
     ) -> None:
         self._problem, self._noise = problem, noise
         self._seen: Callable[[Indices], Points] = lambda rows: embed(problem.points[rows])
@@ -137,7 +143,9 @@ class VarianceReduction:
             return np.asarray(np.square(covariances, out=covariances) @ self._weights / variances, np.float64)
 
         width = max(len(self._references), len(self._observed), row_width(self._problem.features))
-        self._lowest[rows] = np.minimum(self._lowest[rows], map_rows(gains, len(rows), width, self._problem.run))
+        self._lowest[rows] = np.minimum(
+            self._lowest[rows], map_rows(gains, len(rows), width, self._problem.run)
+        )
         return self._lowest[rows]
 
     def commit(self, row: int) -> None:
@@ -145,7 +153,9 @@ class VarianceReduction:
         (explained,), (covariances,), (variance,) = self._posterior(point)
         self._root[count, : count + 1] = np.r_[-explained @ self._root[:count, :count], 1] / variance**0.5
         self._explained[count] = covariances / variance**0.5
-        self._observed = Points(stack(self._observed.values, point.values), np.r_[self._observed.norms, point.norms])
+        self._observed = Points(
+            stack(self._observed.values, point.values), np.r_[self._observed.norms, point.norms]
+        )
 
     def _posterior(self, points: Points) -> tuple[Floats, Floats, Floats]:
         """e, the covariances with the references, and the variances of the labels."""

@@ -44,7 +44,7 @@ def review(sent: Sent, reviewing: Reviewing) -> Suspicion:
 
 
 def chance_of_mistake(errors: Floats) -> Floats:
-    """A right value's error follows Student's t, scaled to the median error, and a mistake's a broad Cauchy."""
+    """A right value's error is Student's t, scaled to the median error, and a mistake's a broad Cauchy."""
     sizes = np.abs(errors)
     with np.errstate(over="ignore"):
         squares = np.minimum(sizes / _usual(sizes) * MEDIAN_OF_T, 1e100) ** 2

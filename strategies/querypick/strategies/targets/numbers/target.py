@@ -11,7 +11,15 @@ from querypick.strategies.models.ridge import MAX_CENTRES
 from querypick.strategies.models.warping import Standard, root_mean_square
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
 from querypick.strategies.run import Run
-from querypick.strategies.targets.base import Guide, Measure, Predictions, Problem, Reviewing, Suspicion, Target
+from querypick.strategies.targets.base import (
+    Guide,
+    Measure,
+    Predictions,
+    Problem,
+    Reviewing,
+    Suspicion,
+    Target,
+)
 from querypick.strategies.targets.inputs import Given, Sent, Work
 from querypick.strategies.targets.numbers.given import checked_labels, given_model, member_moments
 from querypick.strategies.targets.numbers.guide import VarianceGuide, relative_variances
@@ -50,7 +58,11 @@ class Numbers(Target):
 
     def fit(self, problem: Problem, unlabeled: Matrix) -> Regressor:
         return Regressor(
-            problem.labeled_features, problem.labels, problem.run, unlabeled=unlabeled, varying=problem.varying
+            problem.labeled_features,
+            problem.labels,
+            problem.run,
+            unlabeled=unlabeled,
+            varying=problem.varying,
         )
 
     def outputs(self, model: Regressor, features: Matrix, prior: Floats | None) -> Floats:
@@ -69,7 +81,9 @@ class Numbers(Target):
         outputs = problem.outputs
         values = outputs[:, VALUE] if outputs.shape[1] > VALUE else problem.labels
         spread = root_mean_square(outputs[:, SPREAD])
-        return float(spread and spread / np.hypot(spread, Standard.fit(values).unit if len(values) else 0)) ** 2
+        return (
+            float(spread and spread / np.hypot(spread, Standard.fit(values).unit if len(values) else 0)) ** 2
+        )
 
     def guide(self, problem: Problem) -> Guide:
         return VarianceGuide(problem)
