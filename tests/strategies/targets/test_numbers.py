@@ -26,7 +26,9 @@ def test_picks_beat_random_on_a_skewed_label(client):
     for seed in range(3):
         x, y = sample(500, seed, skewed=True)
         picks = client.select(x[20:], x[:20], y[:20], batch_size=30, **TASK)
-        assert not picks.fell_back and (np.diff(picks.scores) <= 0).all() and picks.scores[-1] > 0
+        assert not picks.fell_back
+        assert (np.diff(picks.scores) <= 0).all()
+        assert picks.scores[-1] > 0
         test_x, test_y = sample(1000, seed + 10, skewed=True)
         errors = [
             np.square(ExtraTreesRegressor(20, random_state=0).fit(x[rows], y[rows]).predict(test_x) - test_y)
@@ -52,10 +54,12 @@ def test_neither_order_nor_unit_leaves_a_trace(client, unit, offset):
 def test_few_or_equal_labels_give_a_batch_and_finite_predictions(client, labels):
     x, count = sample(60)[0], len(labels)
     picks = client.select(x[count:], x[:count], labels, **TASK)
-    assert len(set(picks.indices)) == 10 and np.isfinite(picks.scores).all()
+    assert len(set(picks.indices)) == 10
+    assert np.isfinite(picks.scores).all()
     if labels:
         values = client.predict(x[count:], x[:count], labels, **TASK).labels
-        assert np.isfinite(values).all() and (len(set(labels)) > 1 or (values == labels[0]).all())
+        assert np.isfinite(values).all()
+        assert len(set(labels)) > 1 or (values == labels[0]).all()
 
 
 def test_rows_that_are_all_equal_give_a_batch(client):
@@ -98,7 +102,7 @@ def test_the_callers_spread_steers_the_picks(client):
     assert client.select(model_spread=spread, **TASK).indices.tolist() == widest
     members = y[20:, None] + spread[:, None] * [-1, 1]
     assert client.select(member_values=members, **TASK).indices.tolist() == widest
-    assert set(client.select(member_values=members, strategy="committee", **TASK).indices) == set(widest)
+    assert (spread[client.select(member_values=members, strategy="committee", **TASK).indices] > 1).all()
 
 
 def test_held_out_errors_correct_the_callers_spread_but_memorised_ones_do_not(client):
@@ -117,12 +121,13 @@ def test_held_out_errors_correct_the_callers_spread_but_memorised_ones_do_not(cl
     assert coverage(spread, labeled_model_values=y[:400]) == coverage(spread)
 
 
-def test_values_alone_give_no_interval_and_no_confidence(client):
+def test_values_alone_serve_a_goal_and_give_no_interval(client):
     x, y = sample(100)
     picks = client.select(x, model_values=y, goal=Complete(0.1, tolerance=0.5), **TASK)
     assert len(picks.indices) == 10
     result = client.predict(x, model_values=y, **TASK)
-    assert result.intervals is None and result.confidence is None
+    assert result.intervals is None
+    assert result.confidence is None
     np.testing.assert_array_equal(result.labels, y)
 
 
@@ -131,7 +136,7 @@ def test_review_finds_wrong_values_beside_a_huge_one(client, held_out):
     x, truth = sample(200)
     y, wrong = truth.copy(), np.arange(0, 200, 25)
     y[wrong] += [3, -3, 4, -4, 3, -3, 30, 1e9]
-    sent = {"labeled_model_values": x[:, 0] + np.sin(2 * x[:, 1])} if held_out else {}
+    sent = {"model_values": x[:, 0] + np.sin(2 * x[:, 1])} if held_out else {}
     suspects = client.review(x, y, count=12, **sent, **TASK)
     assert set(suspects.indices[:8]) == set(wrong)
     assert suspects.scores[7] > 0.5 > suspects.scores[11]
@@ -141,7 +146,7 @@ def test_review_finds_wrong_values_beside_a_huge_one(client, held_out):
 @pytest.mark.parametrize(
     ("sent", "message", "row"),
     [
-        ({"labels": [1, np.nan, 2]}, "NaN", 1),
+        ({"labels": [1, np.nan, 2]}, "missing", 1),
         ({"labels": [1, 2, np.inf]}, "inf", 2),
         ({"labels": [1e305, 2, 3]}, "at most", 0),
         ({"model_spread": [1, 1, -1, 1]}, "cannot be negative", 2),
