@@ -19,8 +19,6 @@ from querypick.cli.simulate.command import simulate
 from querypick.cli.strategies import strategies
 from querypick.common.phrases import harmless
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (select, predict, review, simulate, strategies, serve, health):
     add_command(app, command)
@@ -55,9 +53,9 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines would bury ours
     # Left alone, OpenBLAS's idle threads spin for a tenth of a second after it loads.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Imports make several hundred thousand objects that last, which the collector would visit over and over.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    # Arrow's own allocator has the system clear far more memory than a table needs.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    atexit.register(gc.freeze)  # spares the last collections their walk through every imported object
     try:
         app()
     except Exception as error:

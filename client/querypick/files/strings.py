@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-TEXT = "string[pyarrow]"
+TEXT = pd.StringDtype("pyarrow")
 Mask = NDArray[np.bool_]
 
 _ALIKE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 
 
 def as_arrow(text: pd.Series) -> pa.Array:
-    array = pa.array(text.astype(TEXT).array)
+    array = pa.array((text if text.dtype == TEXT else text.astype(TEXT)).array)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 

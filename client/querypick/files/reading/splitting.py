@@ -50,7 +50,9 @@ class Splitter:
     def __init__(self, path: Path, text: str, delimiter: str, *, quotes: bool) -> None:
         self._path, self._quotes, self._delimiter = path, quotes, delimiter.encode(errors="surrogatepass")
         self._mark = self._delimiter if len(self._delimiter) == 1 else _STAND_IN
-        self._data = (text.encode() + b"\n").replace(self._delimiter, self._mark)
+        self._data = text.encode() + b"\n"
+        if self._mark != self._delimiter:
+            self._data = self._data.replace(self._delimiter, self._mark)
 
     def blocks(self, block_bytes: int) -> Iterator[Records]:
         start, line, size = 0, 1, block_bytes
