@@ -108,6 +108,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         classifier: str = "auto",
         scaling: str = "auto",
         score_pool: bool = False,
+        omit_pool_masses: bool = False,
         seed: int = 0,
         timeout: float | None = None,
         *,
@@ -158,6 +159,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             classifier: "auto", which also learns from the unlabeled rows, or "logistic", "svm" or "forest".
             scaling: "auto", "standard" or "none".
             score_pool: Also return each unlabeled row's score, masses and outlier flag.
+            omit_pool_masses: With `score_pool`: leave out the masses, which can cost far more than the rest.
             seed: Decides every random choice, ties included.
             timeout: Seconds for the whole call, retries included. The server then stops working on it.
             task: The kind of label: "classification", "regression" or "multilabel".

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from querypick.files.limits import check_grid
-from querypick.files.strings import as_arrow, as_series, containing, rewritten
+from querypick.files.strings import Mask, as_arrow, as_series, containing, rewritten
 
 _PADDING = " \t\r\n\x00\x1a\u200b\ufeff\u3000"
 _NESTED = (list, dict, np.ndarray)
@@ -93,6 +93,16 @@ def jsonable(value: Any) -> Any:
 
 def is_stored_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def stored_numbers(column: pd.Series) -> Mask:
+    """`is_stored_number` for each cell of an untyped column, asked once for each type."""
+    if column.dtype != object:
+        return np.zeros(len(column), bool)
+    cells = column.tolist()
+    kinds = list(map(type, cells))
+    is_number = {kind: is_stored_number(cells[kinds.index(kind)]) for kind in set(kinds)}
+    return np.fromiter(map(is_number.__getitem__, kinds), bool, len(kinds))
 
 
 def holds_nested(column: pd.Series) -> bool:

@@ -227,6 +227,7 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     CLASSIFIER_FIELD_NUMBER: builtins.int
     SCALING_FIELD_NUMBER: builtins.int
     SCORE_POOL_FIELD_NUMBER: builtins.int
+    OMIT_POOL_MASSES_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
     LABELED_PROBABILITIES_FIELD_NUMBER: builtins.int
     MEMBER_PROBABILITIES_FIELD_NUMBER: builtins.int
@@ -266,6 +267,8 @@ class SelectQueriesRequest(google.protobuf.message.Message):
     """How to scale the columns: `SCALING_AUTO` (the default), `SCALING_STANDARD` or `SCALING_NONE`."""
     score_pool: builtins.bool
     """Whether to return every unlabeled row's score, masses and outlier flag in `pool`. Default: false."""
+    omit_pool_masses: builtins.bool
+    """With `score_pool`: whether to leave out the masses, which can cost far more than the rest. Default: false."""
     seed: builtins.int
     """Decides every random choice, ties included. Default: 0."""
     signals: builtins.bool
@@ -436,6 +439,7 @@ class SelectQueriesRequest(google.protobuf.message.Message):
         classifier: global___Classifier.ValueType = ...,
         scaling: global___Scaling.ValueType = ...,
         score_pool: builtins.bool = ...,
+        omit_pool_masses: builtins.bool = ...,
         seed: builtins.int = ...,
         labeled_probabilities: querypick.v1.matrix_pb2.Matrix | None = ...,
         member_probabilities: querypick.v1.matrix_pb2.Matrix | None = ...,
@@ -465,7 +469,7 @@ class SelectQueriesRequest(google.protobuf.message.Message):
         budget: builtins.float | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "_budget", b"_budget", "batch_size", b"batch_size", "budget", b"budget", "goal", b"goal", "item_probabilities", b"item_probabilities", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_probabilities", b"labeled_probabilities", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "probabilities", b"probabilities", "strategy", b"strategy", "unlabeled", b"unlabeled"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "_budget", b"_budget", "batch_size", b"batch_size", "budget", b"budget", "classes", b"classes", "classifier", b"classifier", "column_types", b"column_types", "costs", b"costs", "descriptions", b"descriptions", "exclude", b"exclude", "goal", b"goal", "ids", b"ids", "item_counts", b"item_counts", "item_probabilities", b"item_probabilities", "label_tags", b"label_tags", "label_values", b"label_values", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_model_spread", b"labeled_model_spread", "labeled_model_values", b"labeled_model_values", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "model_spread", b"model_spread", "model_values", b"model_values", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "scaling", b"scaling", "score_pool", b"score_pool", "seed", b"seed", "signals", b"signals", "strategy", b"strategy", "task", b"task", "unlabeled", b"unlabeled"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_batch_size", b"_batch_size", "_budget", b"_budget", "batch_size", b"batch_size", "budget", b"budget", "classes", b"classes", "classifier", b"classifier", "column_types", b"column_types", "costs", b"costs", "descriptions", b"descriptions", "exclude", b"exclude", "goal", b"goal", "ids", b"ids", "item_counts", b"item_counts", "item_probabilities", b"item_probabilities", "label_tags", b"label_tags", "label_values", b"label_values", "label_votes", b"label_votes", "labeled", b"labeled", "labeled_model_confidence", b"labeled_model_confidence", "labeled_model_labels", b"labeled_model_labels", "labeled_model_spread", b"labeled_model_spread", "labeled_model_values", b"labeled_model_values", "labeled_probabilities", b"labeled_probabilities", "labels", b"labels", "member_probabilities", b"member_probabilities", "member_values", b"member_values", "model_confidence", b"model_confidence", "model_labels", b"model_labels", "model_spread", b"model_spread", "model_values", b"model_values", "omit_pool_masses", b"omit_pool_masses", "pending", b"pending", "pending_receipts", b"pending_receipts", "previous_predictions", b"previous_predictions", "probabilities", b"probabilities", "receipts", b"receipts", "scaling", b"scaling", "score_pool", b"score_pool", "seed", b"seed", "signals", b"signals", "strategy", b"strategy", "task", b"task", "unlabeled", b"unlabeled"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_batch_size", b"_batch_size"]) -> typing.Literal["batch_size"] | None: ...
     @typing.overload

@@ -104,11 +104,15 @@ class _Outgoing:
 
     def message(self, rows: slice) -> Column:
         cells = self.cells[rows]
-        values: dict[str, Any] = (
-            {cells.dtype.name: cells.tobytes()}
-            if cells.dtype.kind == "f"
-            else {"images" if self.holds_images else "strings": np.asarray(cells).tolist()}
-        )
+        values: dict[str, Any]
+        if not isinstance(cells, np.ndarray):
+            distinct = cells.combine_chunks().dictionary_encode()  # so that equal cells are one Python string
+            strings = distinct.dictionary.to_numpy(zero_copy_only=False)
+            values = {"strings": strings.take(distinct.indices.to_numpy()).tolist()}
+        elif cells.dtype.kind == "f":
+            values = {cells.dtype.name: cells.tobytes()}
+        else:
+            values = {"images" if self.holds_images else "strings": cells.tolist()}
         return Column(name=self.name, categorical=self.categorical, **values)
 
 
@@ -213,8 +217,9 @@ def _arrow_strings(name: str, strings: Any) -> _Outgoing:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    sizes = np.asarray(pc.binary_length(pa.array(strings)), np.int64) + _FRAMING_BYTES
-    return _Outgoing(name, strings, sizes, categorical=False)
+    cells = pa.chunked_array(pa.array(strings))
+    sizes = np.asarray(pc.binary_length(cells), np.int64) + _FRAMING_BYTES
+    return _Outgoing(name, cells, sizes, categorical=False)
 
 
 def _packed_type(column: pd.Series) -> np.dtype[Any] | None:

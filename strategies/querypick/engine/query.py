@@ -39,6 +39,7 @@ class Query(Sent):
     words: Callable[[Run], Matrix] | None = None  # makes sparse word features of those rows
     scaling: Scaling = "auto"
     score_pool: bool = False
+    omit_pool_masses: bool = False
     signals: bool = False
     overwrite_features: bool = False  # `unlabeled` may be rescaled in place, which saves a copy
     is_all_labeled: bool = False  # the pool was sent, and has no rows

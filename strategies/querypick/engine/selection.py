@@ -67,7 +67,7 @@ def select_from(pool: Pool, scaling: Scaling, query: Query) -> Result:
         cost=None if query.costs is None and query.budget is None else budget.total(selection.indices),
         masses=selection.masses,
         pool_scores=selection.pool_scores if query.score_pool else None,
-        pool_masses=selection.pool_masses if query.score_pool else None,
+        pool_masses=selection.pool_masses if query.score_pool and not query.omit_pool_masses else None,
         pool_outliers=selection.pool_outliers if query.score_pool else None,
         strategy=strategy.model_copy(update=selection.resolved),
         fell_back=fallback is not None,

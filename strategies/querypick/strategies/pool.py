@@ -40,6 +40,7 @@ class Pool(Problem):
     pending: Indices = field(default_factory=_no_rows)
     prices: Floats | None = None  # by which the greedy drivers divide gains
     score_all: bool = False
+    omit_masses: bool = False  # of the whole pool, where it is scored
     row_numbers: Indices | None = None  # where these rows stand in a larger pool
     offered: Indices | None = None  # the candidates, if they are named and not worked out
 

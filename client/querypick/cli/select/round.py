@@ -67,7 +67,7 @@ def run_round(
             "previous_predictions": _previous_predictions(client, inputs, split, picking)
         }
         if goal is None:
-            extra |= {"score_pool": bool(to.ranked or to.report)}
+            extra |= dict.fromkeys(["score_pool", "omit_pool_masses"], bool(to.ranked or to.report))
         else:
             extra |= {"goal": goal} | job_arguments(inputs, split)
         picks = _ask(client, inputs, split, picking, progress=messages.animated, **extra)

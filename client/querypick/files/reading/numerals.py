@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from querypick.common.numerals import DECORATION, NUMERAL, THOUSANDS, DecimalMark, shared_unit, undecorated
 from querypick.common.phrases import quoted
-from querypick.files.cells import as_text, is_stored_number
+from querypick.files.cells import as_text, stored_numbers
 from querypick.files.errors import FileError
 from querypick.files.strings import Mask, Shapes, as_arrow, holds, replaced, rewritten
 from querypick.files.table import Table
@@ -128,9 +128,7 @@ def _find_numerals(name: str, column: pd.Series, text: pd.Series, shapes: Shapes
     distinct = shapes.distinct.str.removesuffix(unit) if unit else shapes.distinct
     is_decorated = distinct.str.contains(DECORATION).to_numpy(bool)
     bare = Shapes(rewritten(distinct, is_decorated, undecorated), shapes.codes)
-    stored = np.zeros(len(text), bool)
-    if column.dtype == object:
-        stored = np.fromiter(map(is_stored_number, column.tolist()), bool, len(column))
+    stored = stored_numbers(column)
     written = bare.matching(_DIGITS_AND_MARKS) & ~stored
     point, comma = (written & bare.matching(pattern) for pattern in (NUMERAL["point"], NUMERAL["comma"]))
     # Dates, versions and lists of numbers have digits and marks too, but fit neither pattern.

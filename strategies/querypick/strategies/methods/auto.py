@@ -127,5 +127,6 @@ def _explained(pool: Pool, selection: Selection, neighbour_distance: NeighbourDi
     if not pool.score_all:
         return selection
     rows = np.arange(pool.size)
-    masses = belief.masses(rows, neighbour_distance(rows))
-    return replace(selection, pool_masses=masses, pool_outliers=masses.empty > 0.5)
+    masses = None if pool.omit_masses else belief.masses(rows, neighbour_distance(rows))
+    outliers = neighbour_distance.exceeds(rows, belief.outlier_distance)
+    return replace(selection, pool_masses=masses, pool_outliers=outliers)

@@ -39,14 +39,14 @@ class NeighbourDistance:
 
     def exceeds(self, rows: Indices, limit: float) -> Mask:
         """Whether d_o is over `limit`. A few targets are enough to show of most rows that it is not."""
-        open_rows = rows
+        is_open = np.ones(len(rows), bool)
         for count in _FIRST_TARGETS:
-            if count < len(self._targets) and len(open_rows):
+            unknown = is_open & np.isnan(self._to_distinct[rows])
+            if count < len(self._targets) and unknown.any():
                 some = self._targets[:: len(self._targets) // count]
-                open_rows = open_rows[
-                    self._nearest_among(open_rows, some, self._pool.points[some].gathered()) > limit
-                ]
-        return np.isin(rows, open_rows[self(open_rows) > limit])
+                is_open[unknown] = self._nearest_among(rows[unknown], some, self._pool.points[some]) > limit
+        is_open[is_open] = self(rows[is_open]) > limit
+        return is_open
 
     def unsearched(self, rows: Indices) -> Indices:
         return rows.compress(np.isnan(self._to_distinct[rows]) & ~self._pool.has_copy[rows])

@@ -57,6 +57,11 @@ class ScaledBelief:
         low, self._usual = np.quantile(self._regional(self._gaps, radii, tiles), [share / 3, share])
         self._spread = max(self._usual - low, LEAST_SPREAD)
 
+    @property
+    def outlier_distance(self) -> float:
+        """From every other row. Beyond it, m(empty) exceeds a half."""
+        return max(self._row_fence, TINY)
+
     def masses(self, rows: Indices, to_other: Floats) -> Masses:
         """`to_other` is each row's distance to the nearest other row."""
         pool = self._pool
