@@ -15,6 +15,7 @@ from querypick.strategies.methods.shared.coverage import (
     uniform_draws,
 )
 from querypick.strategies.methods.shared.neighbourhood import LabelDistance, NeighbourDistance
+from querypick.strategies.methods.shared.novelty import pick_novel
 from querypick.strategies.methods.shared.scaled_belief import ScaledBelief
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import Embedding, squared_norms
@@ -36,7 +37,8 @@ class Auto(Strategy):
     then multiplied by exp(-d_o), which fades outliers, and is all that remains without a model. The RBF
     kernel k is as wide as the median distance to a label.
 
-    The weights average 1, and the score is what a pick adds to that mean, from 0 to 1.
+    The weights average 1, and the score is what a pick adds to that mean, from 0 to 1. Rows of items are
+    not covered: each has a worth of its own, and `novelty` keeps the batch varied.
     Cost: a few passes over the pool, plus shortlist x (shortlist + labeled).
     """
 
@@ -62,9 +64,11 @@ class Auto(Strategy):
         guide = pool.target.guide(pool) if pool.has_model else _Spread(pool)
         if pool.features is None:
             return Selection(*pool.top(guide.priority, batch_size), pool_scores=guide.priority)
+        sample = pool.sample(np.arange(pool.size), self.shortlist, "references")
+        if not guide.covers:
+            return pick_novel(pool, guide.priority, _width(pool, sample, guide.embedding(sample)), batch_size)
         neighbour_distance = NeighbourDistance(pool, self.shortlist, self.shortlist)
         size = self.shortlist * shortlists_needed(pool, batch_size, self.shortlist)
-        sample = pool.sample(np.arange(pool.size), self.shortlist, "references")
         guide.plan(pool.covered, batch_size)
         embed = guide.embedding(sample)
         rows, weights = _top_weighted(pool, guide, size, neighbour_distance)

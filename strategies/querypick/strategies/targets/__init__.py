@@ -11,11 +11,13 @@ from querypick.common.errors import InvalidInput
 from querypick.strategies.targets.base import Target
 from querypick.strategies.targets.classes import Classes
 from querypick.strategies.targets.inputs import Sent
+from querypick.strategies.targets.items import Items
 from querypick.strategies.targets.numbers import Numbers
 
 _ALL: tuple[Target, ...] = (
     Classes(),
     Numbers(),
+    Items(),
 )
 TARGETS = {target.name: target for target in _ALL}
 
