@@ -22,7 +22,8 @@ def test_it_matches_dynamic_programming(size):
         worths = [noise, noise**8, costs + 5.0, costs * 1.0, costs * (0.9 + noise / 5)][trial % 5]
         limit, count = rng.integers(20, 500), rng.choice([3, 10, 40, 170])
         taken = knapsack(worths, costs.astype(float), limit, count)
-        assert costs[taken].sum() <= limit and len(set(taken)) == len(taken) <= count
+        assert costs[taken].sum() <= limit
+        assert len(set(taken)) == len(taken) <= count
         least = {12: 1 - 1e-12, 60: 0.999, 400: 0.98}[size]
         assert worths[taken].sum() >= least * best_worth(worths, costs, limit, count)
 

@@ -98,8 +98,8 @@ def checked_probabilities(
         with np.errstate(all="ignore"):
             sums = np.einsum("...k->...", block)
         lowest = block.min(initial=0)
-        if not (lowest >= LOWEST_PROBABILITY and np.abs(sums - 1).max(initial=0) <= _sum_tolerance(classes)):
-            raise _not_probabilities(block, sums, field, span.start)
+        if not are_probabilities(lowest, sums, classes):
+            raise not_probabilities(block, sums, field, span.start)
         if lowest < 0:
             block = np.maximum(block, 0)
             sums = block.sum(axis=-1)
@@ -109,12 +109,17 @@ def checked_probabilities(
     return map_rows(rescale, rows, int(np.prod(given.shape[1:])), run)
 
 
+def are_probabilities(lowest: float, sums: Floats, classes: int) -> bool:
+    """Judged by the lowest entry and each row's sum. NaN fails."""
+    return bool(lowest >= LOWEST_PROBABILITY and np.abs(sums - 1).max(initial=0) <= _sum_tolerance(classes))
+
+
 def _sum_tolerance(classes: int) -> float:
     """Room for probabilities that were rounded to two decimals, each by up to 0.005."""
     return min(max(0.005 * classes, 0.025), 0.095)
 
 
-def _not_probabilities(block: Floats, sums: Floats, field: str, first_row: int) -> InvalidInput:
+def not_probabilities(block: Floats, sums: Floats, field: str, first_row: int) -> InvalidInput:
     tolerance = _sum_tolerance(block.shape[-1])
     out_of_range = ~((block >= LOWEST_PROBABILITY) & (block <= 1 + tolerance))
     place = tuple(np.argwhere(out_of_range.any(axis=-1) | (np.abs(sums - 1) > tolerance))[0])

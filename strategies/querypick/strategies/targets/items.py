@@ -13,22 +13,31 @@ from scipy.special import betainc
 from querypick.common.errors import InvalidInput
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels
 from querypick.strategies.numerics.blocks import map_rows
-from querypick.strategies.numerics.measures import entropy
+from querypick.strategies.numerics.measures import entropy, lead
 from querypick.strategies.numerics.once import once
 from querypick.strategies.run import Run
 from querypick.strategies.targets.base import Guide, Measure, Problem, Target
-from querypick.strategies.targets.inputs import Given, Sent, Work, check_length, checked_probabilities
+from querypick.strategies.targets.inputs import (
+    Given,
+    Sent,
+    Work,
+    are_probabilities,
+    check_length,
+    checked_probabilities,
+    not_probabilities,
+)
 
 FIELD = "item_probabilities"
 HEADROOM = 1.02  # the beta distribution ends a little above the highest doubt, which is then not impossible
 ENOUGH_DOUBT = 0.5  # a row counts in full once its doubts add up to this share of a doubtful item's
 LEAST_WORTH = 1e-9  # rows that are certain, or have no items, can still be spread out
+LEAST_DOUBT = 1e-100
 LEAST_VARIANCE = 1e-12  # of doubts from 0 to 1; less is rounding
-NARROW = 32  # with up to so many classes, a pass for each class beats sorting each item's
+NARROW = 128  # with up to so many classes, a pass for each class beats sorting each item's
 
 
 class Items(Target):
-    """The outputs are a row's mean Gini impurity and its number of items, which serve to tell rows apart."""
+    """The outputs are a `summary` of each row's doubts, so that `auto` passes over the items only once."""
 
     name = "items"
     offers = frozenset({"least_confidence", "margin", "entropy"})
@@ -49,31 +58,43 @@ class Items(Target):
         if counts.min() < 0 or counts.sum() != len(items):
             raise InvalidInput("item_counts", f"must be 0 or more, and sum to the {len(items)} items")
         if not len(items):
-            return Given(np.zeros((size, 2)))
+            return Given(np.zeros((size, 4)))
         if items.ndim != 2:
             raise InvalidInput(FIELD, f"must be items x classes, but its shape is {items.shape}")
+        checked_probabilities(items[:0], FIELD, 0, classes or items.shape[1], run)
 
-        def impurity(span: slice) -> Floats:
-            block = _checked_items(items, span, counts, classes or items.shape[1], run)
-            return np.asarray(1 - np.einsum("ik,ik->i", block, block))
+        def doubts(span: slice) -> Floats:
+            by_class = _by_class(items[span])
+            with np.errstate(all="ignore"):
+                if not are_probabilities(by_class.min(), by_class.sum(axis=0), len(by_class)):
+                    raise _bad_item(by_class, span.start, counts)
+            # The square keeps many items that are nearly settled from outweighing one that is not.
+            return np.square(_closeness(by_class))
 
-        impurities = map_rows(impurity, len(items), items.shape[1], run)
-        return Given(np.column_stack([_row_sums(impurities, counts) / np.maximum(counts, 1), counts]))
+        return Given(summary(map_rows(doubts, len(items), items.shape[1], run), counts))
 
     def doubts(self, problem: Problem) -> Floats:
-        """The square keeps many items that are nearly settled from outweighing one that is not."""
-        return _worths(problem, lambda block: np.square(_closeness(block)))
+        return _worths(problem.outputs)
 
     def uncertainty(self, problem: Problem, measure: Measure) -> Floats:
-        return _at_cost(_worths(problem, _MEASURES[measure]), problem)
+        items, counts = problem.item_probabilities, _counts(problem)
+        assert items is not None
+        if not len(items):
+            return problem.doubts
+
+        def doubts(span: slice) -> Floats:
+            return np.maximum(_MEASURES[measure](_by_class(items[span])), 0)
+
+        rows = summary(map_rows(doubts, len(items), items.shape[1], problem.run), counts)
+        return _at_cost(_worths(rows), problem)
 
     def blank_rows(self, problem: Problem) -> Indices:
         return np.flatnonzero(_counts(problem) == 0)
 
     def ambiguity(self, problem: Problem) -> float:
-        """The items' mean Gini impurity, which unlike a worth can be compared from round to round."""
-        impurities, counts = problem.outputs.T
-        return float(np.clip(impurities @ counts / max(counts.sum(), 1), 0, 1))
+        """The items' mean doubt, which unlike a worth can be compared from round to round."""
+        counts, sums = problem.outputs.T[:2]
+        return float(min(sums.sum() / max(counts.sum(), 1), 1))
 
     def guide(self, problem: Problem) -> Guide:
         return _ItemGuide(problem)
@@ -91,25 +112,35 @@ class _ItemGuide(Guide):
         return _at_cost(self.problem.doubts, self.problem)
 
 
-def surprise(doubts: Floats, counts: Indices) -> Floats:
-    """For each row, from the doubts of all items, row after row. A row with no items has 0.
+def summary(doubts: Floats, counts: Indices) -> Floats:
+    """For each row: how many items it has, the sum of their doubts and of the squares, and the highest."""
+    rows, has_items = np.zeros((len(counts), 4)), counts > 0
+    starts = (np.cumsum(counts, dtype=np.intp) - counts)[has_items]
+    doubts = np.asarray(doubts, np.float64)
+    rows[:, 0] = counts
+    rows[has_items, 1] = np.add.reduceat(doubts, starts)
+    rows[has_items, 2] = np.add.reduceat(np.square(doubts), starts)
+    rows[has_items, 3] = np.maximum.reduceat(doubts, starts)
+    return rows
+
+
+def surprise(rows: Floats) -> Floats:
+    """For the `summary` of rows that have items.
 
     The mean doubt of n items is taken as beta distributed, with the mean of all doubts and their variance
     times rho + (1 - rho) / n. The intraclass correlation rho says how far a row's items go together. At 1,
     rows rank by their mean doubt.
     """
-    worths, has_items = np.zeros(len(counts)), counts > 0
-    if not doubts.max(initial=0) > 0:
-        return worths
-    sizes, unit = counts[has_items], HEADROOM * float(doubts.max())
-    sums = _row_sums(doubts, sizes) / unit
-    means, mean = sums / sizes, sums.sum() / len(doubts)
-    squares = np.einsum("i,i->", doubts, doubts, dtype=np.float64) / unit**2
-    variance = squares / len(doubts) - mean**2
+    unit = HEADROOM * rows[:, 3].max(initial=0)
+    if unit < LEAST_DOUBT:
+        return np.zeros(len(rows))
+    sizes, sums, squares = rows[:, 0], rows[:, 1] / unit, rows[:, 2].sum() / unit**2
+    means, mean = sums / sizes, sums.sum() / sizes.sum()
+    variance = squares / sizes.sum() - mean**2
     if variance < LEAST_VARIANCE:
-        return has_items.astype(np.float64)
+        return np.ones(len(rows))
 
-    within = (squares - sums @ means) / max(len(doubts) - len(sizes), 1)
+    within = (squares - sums @ means) / max(sizes.sum() - len(rows), 1)
     correlation = np.clip(1 - within / variance, 0, 1)
     concentration = mean * (1 - mean) / (variance * (correlation + (1 - correlation) / sizes)) - 1
     chances = betainc(concentration * (1 - mean), concentration * mean, 1 - means)
@@ -117,24 +148,14 @@ def surprise(doubts: Floats, counts: Indices) -> Floats:
     surprises = LEAST_WORTH * means - np.log(np.maximum(chances, np.finfo(np.float64).tiny))
     # Among items that are all but certain, even the least certain is no reason to label a row.
     doubtful_item = squares / sums.sum()
-    worths[has_items] = surprises * np.minimum(sums / (ENOUGH_DOUBT * doubtful_item), 1)
-    return worths
+    return np.asarray(surprises * np.minimum(sums / (ENOUGH_DOUBT * doubtful_item), 1))
 
 
-def _worths(problem: Problem, measure: Callable[[Floats], Floats]) -> Floats:
-    """Each row's surprise as a share of the highest, by this measure of an item's doubt."""
-    items, counts = problem.item_probabilities, _counts(problem)
-    assert items is not None
-    if not len(items):
-        return np.full(len(counts), LEAST_WORTH)
-    dtype = np.promote_types(items.dtype, np.float32)
-
-    def doubts(span: slice) -> Floats:
-        return np.maximum(measure(np.asarray(items[span], dtype)), 0)
-
-    worths = surprise(map_rows(doubts, len(items), items.shape[1], problem.run), counts)
-    worths += np.where(counts > 0, LEAST_WORTH, LEAST_WORTH**2)
-    return np.asarray(worths / worths.max())
+def _worths(rows: Floats) -> Floats:
+    """Each row's surprise as a share of the highest."""
+    worths, has_items = np.full(len(rows), LEAST_WORTH**2), rows[:, 0] > 0
+    worths[has_items] = LEAST_WORTH + surprise(rows[has_items])
+    return np.asarray(worths / max(worths.max(), LEAST_WORTH))
 
 
 def _at_cost(worths: Floats, problem: Problem) -> Floats:
@@ -146,28 +167,26 @@ def _at_cost(worths: Floats, problem: Problem) -> Floats:
     return np.asarray(worths * np.maximum(usual / (usual.max() or 1), LEAST_WORTH)[lengths])
 
 
-def _top_two(block: Floats) -> tuple[Floats, Floats]:
-    """Each item's highest probability, and its second."""
-    if block.shape[1] > NARROW:
-        ordered = np.partition(block, -2, axis=1)
-        return ordered[:, -1], ordered[:, -2]
-    first, *others = block.T.copy()
-    second = np.zeros_like(first)
-    for column in others:
+def _by_class(block: Floats) -> Floats:
+    """A copy of classes x items: with few classes, a pass over each is many times faster than over items."""
+    return np.array(block.T, np.promote_types(block.dtype, np.float32), order="C")
+
+
+def _closeness(by_class: Floats) -> Floats:
+    """1 less the lead of each item's most likely class over its second."""
+    if len(by_class) > NARROW:
+        return 1 - lead(by_class.T)
+    first, second = by_class[0].copy(), np.zeros_like(by_class[0])
+    for column in by_class[1:]:
         np.maximum(second, np.minimum(first, column), out=second)
         np.maximum(first, column, out=first)
-    return first, second
-
-
-def _closeness(block: Floats) -> Floats:
-    first, second = _top_two(block)
     return np.asarray(1 - first + second)
 
 
 _MEASURES: dict[Measure, Callable[[Floats], Floats]] = {
-    "least_confidence": lambda block: 1 - _top_two(block)[0],
+    "least_confidence": lambda by_class: 1 - by_class.max(axis=0),
     "margin": _closeness,
-    "entropy": entropy,
+    "entropy": lambda by_class: entropy(by_class.T),
 }
 
 
@@ -176,24 +195,12 @@ def _counts(problem: Problem) -> Indices:
     return np.asarray(problem.item_counts, np.intp)
 
 
-def _row_sums(values: Floats, counts: Indices) -> Floats:
-    sums, has_items = np.zeros(len(counts)), counts > 0
-    starts = np.cumsum(counts, dtype=np.intp) - counts
-    sums[has_items] = np.add.reduceat(values, starts[has_items], dtype=np.float64)
-    return sums
-
-
-def _checked_items(items: Floats, span: slice, counts: Indices, classes: int, run: Run) -> Floats:
-    try:
-        block = checked_probabilities(items[span], FIELD, span.stop - span.start, classes, run)
-    except InvalidInput as error:
-        if error.row is None:
-            raise
-        item, ends = span.start + error.row, np.cumsum(counts, dtype=np.intp)
-        row = np.searchsorted(ends, item, side="right")
-        place = f"{{place}}, item {item - ends[row] + counts[row]}"
-        if error.column is not None:
-            place += f", class {error.column}"
-        raise InvalidInput(FIELD, error.problem.replace("{place}", place), row=row, value=error.value) from None
-    assert block is not None
-    return block
+def _bad_item(by_class: Floats, first_item: int, counts: Indices) -> InvalidInput:
+    error = not_probabilities(by_class.T, by_class.sum(axis=0), FIELD, first_item)
+    assert error.row is not None
+    ends = np.cumsum(counts, dtype=np.intp)
+    row = int(np.searchsorted(ends, error.row, side="right"))
+    place = f"{{place}}, item {error.row - ends[row] + counts[row]}"
+    if error.column is not None:
+        place += f", class {error.column}"
+    return InvalidInput(FIELD, error.problem.replace("{place}", place), row=row, value=error.value)
