@@ -6,6 +6,7 @@ Each run is a fresh process, so start-up counts, and so does every thread. The l
 """
 
 import argparse
+import os
 import resource
 import shutil
 import subprocess
@@ -91,7 +92,9 @@ COMMANDS = {
 
 def cpu_seconds(arguments: Sequence[str]) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    # An installed package has its bytecode, as pandas does.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, *arguments], env=environment, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

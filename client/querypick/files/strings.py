@@ -38,6 +38,11 @@ def joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
     return pc.binary_join_element_wise(*cells)
 
 
+def end_to_end(text: pd.Series) -> str:
+    data, offsets = _contents(text)
+    return str(data[offsets[0] : offsets[-1]], "utf-8")
+
+
 def holds(text: pd.Series, characters: str) -> bool:
     """Whether any cell has a character of this class, found in one search through them all."""
     data, offsets = _contents(text)

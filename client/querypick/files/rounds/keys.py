@@ -77,7 +77,8 @@ def fingerprints(cells: pd.DataFrame, digits: int | None = None) -> list[str]:
     parts = [pa.repeat(pa.scalar("", pa.large_string()), len(cells))]
     for name in sorted(cells.columns, key=lambda name: (fold(name), name)):
         text = as_arrow(comparable(cells[name], digits))
-        parts.append(pc.if_else(pc.equal(text, ""), text, joined(fold(name) + "\x1f", text, "\x1e")))
+        part, is_empty = [fold(name) + "\x1f", text, "\x1e"], pc.equal(text, "")
+        parts += [pc.if_else(is_empty, text, joined(*part))] if is_empty.true_count else part
     return [
         blake2b(row, digest_size=6).hexdigest() for row in joined(*parts).view(pa.large_binary()).to_pylist()
     ]

@@ -11,7 +11,16 @@ import pyarrow.compute as pc
 
 from querypick.files.cells import jsonable, spell, spelled
 from querypick.files.errors import FileError
-from querypick.files.strings import Shapes, as_arrow, containing, holds, joined, replaced
+from querypick.files.strings import (
+    Shapes,
+    as_arrow,
+    as_series,
+    containing,
+    end_to_end,
+    holds,
+    joined,
+    replaced,
+)
 from querypick.files.writing.workbook import LabelChoices, Pictures, write_workbook
 
 DELIMITED = (".csv", ".tsv")
@@ -31,7 +40,9 @@ def write_csv(stream: TextIO, rows: Iterable[Iterable[object]], delimiter: str =
 def _write_rows(stream: TextIO, frame: pd.DataFrame, delimiter: str) -> None:
     for block in _blocks(frame):
         lines = joined(*(_csv_cells(column, delimiter) for _, column in block.items()), separator=delimiter)
-        stream.write("\n".join(line or '""' for line in lines.to_pylist()) + "\n")
+        if block.shape[1] == 1:  # an empty line would be no row
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        stream.write(end_to_end(as_series(joined(lines, "\n"))))
 
 
 def _csv_cells(column: pd.Series, delimiter: str) -> pa.Array:
