@@ -14,11 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from querypick.files.limits import check_grid
-from querypick.files.strings import Mask, as_arrow, as_series, containing, rewritten
+from querypick.files.strings import (
+    Mask,
+    as_arrow,
+    as_series,
+    containing,
+    holds,
+    is_printable_ascii,
+    rewritten,
+)
 
 _PADDING = " \t\r\n\x00\x1a\u200b\ufeff\u3000"
 _NESTED = (list, dict, np.ndarray)
-_UNTIDY = "[^ -&(-~]"  # without these, a cell needs only its spaces trimmed
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
 _WITHOUT_EXPONENT = (1e-4, 1e10)  # in Arrow and in Python alike
 
@@ -26,8 +33,9 @@ _WITHOUT_EXPONENT = (1e-4, 1e10)  # in Arrow and in Python alike
 def as_text(column: pd.Series) -> pd.Series:
     """Each cell as trimmed, composed text; a missing cell is the empty string."""
     text = spelled(column)
-    text = rewritten(text, containing(text, _UNTIDY), tidy)
-    return as_series(pc.ascii_trim(as_arrow(text), " "), column.index)
+    if holds(text, "'") or not is_printable_ascii(text):
+        text = rewritten(text, containing(text, "[^ -&(-~]"), tidy)
+    return as_series(pc.ascii_trim(as_arrow(text), " "), column.index) if holds(text, " ") else text
 
 
 def spelled(column: pd.Series) -> pd.Series:

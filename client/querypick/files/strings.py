@@ -39,19 +39,22 @@ def joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
 
 
 def end_to_end(text: pd.Series) -> str:
-    data, offsets = _contents(text)
-    return str(data[offsets[0] : offsets[-1]], "utf-8")
+    return _bytes(text).decode()
 
 
 def holds(text: pd.Series, characters: str) -> bool:
-    """Whether any cell has a character of this class, found in one search through them all."""
-    data, offsets = _contents(text)
-    return bool(pc.match_substring_regex(cut(data, offsets[[0, -1]]), characters)[0].as_py())
+    """Whether any cell has one of these characters. Far quicker than asking each cell."""
+    data = _bytes(text)
+    return any(character.encode() in data for character in characters)
 
 
-def containing(text: pd.Series, characters: str) -> Mask:
-    """Which cells have a character of this class."""
-    return _matches(text, characters) if holds(text, characters) else np.zeros(len(text), bool)
+def is_printable_ascii(text: pd.Series) -> bool:
+    codes = np.frombuffer(_bytes(text), np.uint8)
+    return bool(codes.min(initial=32) >= 32 and codes.max(initial=0) < 127)
+
+
+def containing(text: pd.Series, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(as_arrow(text), pattern), bool)
 
 
 def rewritten(text: pd.Series, chosen: Mask, rewrite: Callable[[str], str]) -> pd.Series:
@@ -89,25 +92,24 @@ class Shapes:
 
     @classmethod
     def of(cls, text: pd.Series) -> "Shapes":
-        data, offsets = _contents(text)
-        alike = bytes(data[offsets[0] : offsets[-1]]).translate(_ALIKE_DIGITS)
-        shapes = cut(alike, offsets - offsets[0]).dictionary_encode()
+        offsets = _offsets(as_arrow(text))
+        shapes = cut(_bytes(text).translate(_ALIKE_DIGITS), offsets - offsets[0]).dictionary_encode()
         return cls(as_series(shapes.dictionary), shapes.indices.to_numpy())
 
     def containing(self, pattern: str) -> Mask:
         """For each cell."""
-        return _matches(self.distinct, pattern).take(self.codes)
+        return containing(self.distinct, pattern).take(self.codes)
 
     def matching(self, pattern: str) -> Mask:
         """For each cell, as a whole."""
         return self.containing(f"^(?:{pattern})$")
 
 
-def _matches(text: pd.Series, pattern: str) -> Mask:
-    return np.asarray(pc.match_substring_regex(as_arrow(text), pattern), bool)
-
-
-def _contents(text: pd.Series) -> tuple[pa.Buffer, NDArray[np.int64]]:
+def _bytes(text: pd.Series) -> bytes:
     array = as_arrow(text)
-    _, offsets, data = array.buffers()
-    return data, np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    offsets = _offsets(array)
+    return bytes(array.buffers()[2][offsets[0] : offsets[-1]])
+
+
+def _offsets(array: pa.Array) -> NDArray[np.int64]:
+    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)

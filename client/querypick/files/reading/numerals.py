@@ -84,7 +84,7 @@ def read_columns(
         # Most files hold nothing else, and this spares them the search for marks.
         if name not in verbatim and decimal != "comma" and is_plain_numbers(shapes, table.delimiter):
             columns[name] = _floats(text)
-            if holds(shapes.distinct, "[.]"):
+            if holds(shapes.distinct, "."):
                 proven.add("point")
             continue
         columns[name] = text.str.lower() if shapes.matching(_BOOLEAN_OR_EMPTY).all() else text

@@ -50,17 +50,18 @@ def _csv_cells(column: pd.Series, delimiter: str) -> pa.Array:
     if holds(text, "\r"):
         text = text.str.replace("\r\n?", "\n", regex=True)
     text = _defused(text)
-    quoted = replaced(
-        text,
-        containing(text, f'["\n{delimiter}]'),
-        lambda cells: joined('"', pc.replace_substring(cells, '"', '""'), '"'),
-    )
-    return as_arrow(quoted)
+    if holds(text, special := f'"\n{delimiter}'):
+        text = replaced(text, containing(text, f"[{special}]"), _quoted)
+    return as_arrow(text)
+
+
+def _quoted(cells: pa.Array) -> pa.Array:
+    return joined('"', pc.replace_substring(cells, '"', '""'), '"')
 
 
 def _defused(text: pd.Series) -> pd.Series:
     """Put an apostrophe before text that a spreadsheet program would run as a formula."""
-    if not holds(text, r"[=+\-@]"):
+    if not holds(text, "=+-@"):
         return text
     shapes = Shapes.of(text)
     is_formula = shapes.containing(_FORMULA) & ~shapes.containing(_SIGNED_NUMBER)
