@@ -37,7 +37,6 @@ class Pool(Problem):
     scale: float = 1.0  # one unit of `features` in the caller's (scaled) units
     mean: Matrix = None  # of all rows, labeled ones and those of other partitions included
     exclude: Indices = field(default_factory=_no_rows)
-    pending: Indices = field(default_factory=_no_rows)
     prices: Floats | None = None  # by which the greedy drivers divide gains
     score_all: bool = False
     omit_masses: bool = False  # of the whole pool, where it is scored

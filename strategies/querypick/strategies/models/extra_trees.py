@@ -79,8 +79,29 @@ def regression_trees(labeled: Matrix, values: Floats, run: Run) -> tuple[Member,
     return cross_fitted(fit, np.hstack([values, values**2]), FOLDS), np.maximum(importances, 0)
 
 
+def tag_trees(labeled: Matrix, targets: Floats, run: Run) -> Member:
+    """Each tree fits all columns of rows x tags `targets`. For 0 and 1, the variance is the Gini impurity."""
+    from sklearn.tree import ExtraTreeRegressor
+
+    narrow = narrowing(labeled)
+    grow = _grower(
+        ExtraTreeRegressor, narrow(labeled), targets, tree_rows(*targets.shape), run, max_features="sqrt"
+    )
+
+    def fit(taught: Mask) -> Member:
+        trees = [tree.tree_ for tree in grow(taught, TREES_PER_FOLD)]
+
+        def votes(rows: Matrix) -> Floats:
+            rows = narrow(rows)
+            return np.asarray(sum(tree.predict(rows) for tree in trees)[:, :, 0] / len(trees), np.float32)
+
+        return Member(votes, lambda rows: votes(labeled[rows]))
+
+    return cross_fitted(fit, targets, FOLDS)
+
+
 def _grower(
-    kind: type, features: Matrix, labels: Labels, limit: int, run: Run, **settings: int
+    kind: type, features: Matrix, labels: Labels, limit: int, run: Run, **settings: int | str
 ) -> Callable[[Mask, int], list[Any]]:
     """Grows so many trees, each on at most `limit` of the rows that are taught."""
     from sklearn import config_context

@@ -11,6 +11,7 @@ from querypick.strategies.run import Run
 ROUNDS = 2
 SHARPNESS = 2.0
 POOL_WEIGHT = 2.0
+FEW_NAMES = 3
 
 
 def class_prior(parts: list[Matrix], similarity: Floats, groups: Indices | None, run: Run) -> Floats:
@@ -41,6 +42,21 @@ def class_prior(parts: list[Matrix], similarity: Floats, groups: Indices | None,
             run.check()
             scores[rows] = part[span] @ centroids
         scores = _standardised(named + np.float32(POOL_WEIGHT) * _standardised(scores))
+    return scores
+
+
+def tag_prior(similarity: Floats) -> Floats:
+    """Standardised scores, rows x tags. Names that say nothing have no similarity, and score 0.
+
+    A row may have several tags, so only among many names does a likeness to all of them say nothing.
+    """
+    scores = similarity.astype(np.float32)
+    scores -= scores.mean(axis=0, dtype=np.float64).astype(np.float32)
+    named = scores.any(axis=0)
+    common = scores.sum(axis=1, keepdims=True, dtype=np.float64) / (named.sum() + FEW_NAMES)
+    np.subtract(scores, common.astype(np.float32), out=scores, where=named)
+    spreads = np.sqrt(np.einsum("ij,ij->j", scores, scores, dtype=np.float64) / len(scores))
+    scores /= np.maximum(spreads, 1e-6).astype(np.float32)
     return scores
 
 

@@ -13,10 +13,12 @@ from querypick.strategies.targets.classes import Classes
 from querypick.strategies.targets.inputs import Sent
 from querypick.strategies.targets.items import Items
 from querypick.strategies.targets.numbers import Numbers
+from querypick.strategies.targets.tags import Tags
 
 _ALL: tuple[Target, ...] = (
     Classes(),
     Numbers(),
+    Tags(),
     Items(),
 )
 TARGETS = {target.name: target for target in _ALL}

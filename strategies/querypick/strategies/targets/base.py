@@ -67,6 +67,7 @@ class Problem:
     item_probabilities: Floats | None = None  # likewise
     item_counts: Indices | None = None
     costs: Floats | None = None  # of labeling each row
+    pending: Indices = field(default_factory=lambda: np.empty(0, np.intp))  # rows out for labeling
     classifier_name: ClassifierName = "auto"
     column_groups: Indices | None = None  # for each dense column, which of a table's columns it came from
     prior: Floats | None = None  # what the classes' names say of each row; only for `auto`
