@@ -1,4 +1,4 @@
-"""Real servers on loopback, which run in a background thread of the test process."""
+"""Real servers on loopback. Each one's front runs in a background thread of the test process."""
 
 import asyncio
 import os
@@ -20,7 +20,16 @@ class Server:
 
 
 @pytest.fixture(scope="session")
-def server_loop():
+def gated_workers(tmp_path_factory):
+    """Puts `tests.server.gate` in every worker, which a test's own patches do not reach."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GATE_FOLDER", str(tmp_path_factory.mktemp("gate")))
+        patch.setattr("querypick.server.runtime.workers.pool.WORKER", "tests.server.gate:gated_worker")
+        yield
+
+
+@pytest.fixture(scope="session")
+def server_loop(gated_workers):
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()

@@ -44,8 +44,18 @@ def no_hub(tmp_path, monkeypatch):
     return asked
 
 
-def test_without_the_hub_tfidf_serves_and_the_reply_says_so(no_hub, start_server, client):
+def test_a_server_without_the_hub_says_so_too(start_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     with Client(start_server(embedding_model=None).address) as default:
+        picks = default.select(TEXTS)
+    assert picks.encoder == "tfidf"
+    assert "TF-IDF alone" in picks.warnings[0]
+
+
+def test_without_the_hub_tfidf_serves_and_the_reply_says_so(no_hub, client, monkeypatch):
+    monkeypatch.delenv("QUERYPICK_EMBEDDING_MODEL")
+    with Client.local() as default:
         assert default.select(np.eye(20)).encoder is None
         assert not no_hub
         first, second = default.select(TEXTS), default.select(TEXTS)

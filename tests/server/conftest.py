@@ -1,31 +1,12 @@
-import threading
+import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from querypick.server.core import job
+from tests.server.gate import Gate
 from tests.server.helpers import connected
-
-
-class Gate:
-    """Holds every selection with the seed HELD inside the engine call, until opened or cancelled."""
-
-    HELD = 777
-
-    def __init__(self, select):
-        self._select = select
-        self.opened = threading.Event()
-        self.inside = []
-
-    def __call__(self, query, run, prepare):
-        if run.seed == self.HELD:
-            self.inside.append(run)
-            try:
-                while not self.opened.wait(0.005):
-                    run.check()
-            finally:
-                self.inside.remove(run)
-        return self._select(query, run, prepare)
 
 
 @pytest.fixture
@@ -35,10 +16,12 @@ def background():
 
 
 @pytest.fixture
-def gate(monkeypatch, background, start_server):
+def gate(monkeypatch, background, start_server, gated_workers):
     """Depends on the fixtures that must not be torn down before it opens."""
-    held = Gate(job.select)
-    monkeypatch.setattr(job, "select", held)
+    held = Gate(os.environ["GATE_FOLDER"])
+    for mark in held.folder.iterdir():
+        mark.unlink(missing_ok=True)
+    monkeypatch.setattr(job, "select", partial(held.select, job.select))
     yield held
     held.opened.set()
 

@@ -17,9 +17,9 @@ def serve(**options: Any) -> None:
         import asyncio
 
         from querypick.server import lifecycle
-        from querypick.server.runtime import telemetry
+        from querypick.server.runtime import log
 
-        telemetry.log_to_stderr()
+        log.log_to_stderr()
         asyncio.run(lifecycle.serve(settings))
     except SettingsError as error:
         raise UserError(str(error)) from None

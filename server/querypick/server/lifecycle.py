@@ -9,10 +9,14 @@ from dataclasses import dataclass
 
 from prometheus_client import start_http_server
 
+from querypick.server.core.capacity import Capacity
 from querypick.server.grpc.door import GrpcDoor
 from querypick.server.http.door import HttpDoor
+from querypick.server.runtime.access import Tokens
 from querypick.server.runtime.dispatcher import Dispatcher
-from querypick.server.runtime.telemetry import log_event
+from querypick.server.runtime.log import log_event
+from querypick.server.runtime.workers.heap import reuse_buffers
+from querypick.server.runtime.workers.pool import WorkerPool
 from querypick.server.settings import ServerSettings, SettingsError, join_address
 from querypick.v1.sizes import MIB
 
@@ -30,17 +34,18 @@ class Ports:
 @asynccontextmanager
 async def running(settings: ServerSettings) -> AsyncIterator[Ports]:
     """Serve for the length of the block, then drain. Raises SettingsError if the server cannot start."""
-    dispatcher = Dispatcher(settings)
-    grpc = GrpcDoor(settings, dispatcher)
+    tokens = Tokens(settings)
     async with AsyncExitStack() as stack:
-        stack.callback(dispatcher.close)
+        workers = await stack.enter_async_context(WorkerPool.open(settings))
+        dispatcher = Dispatcher(settings, tokens, workers)
+        grpc = GrpcDoor(settings, dispatcher)
         metrics_port = _start_metrics(settings, dispatcher, stack)
         health_port = await grpc.open_probes(stack)
         http = None if settings.http_port is None else stack.enter_context(HttpDoor(settings, dispatcher))
         ports = Ports(await grpc.open(), await http.open() if http else None, health_port, metrics_port)
         stack.push_async_callback(_drain, [grpc, http] if http else [grpc])
         stack.callback(log_event, "draining")
-        _announce(settings, dispatcher, ports)
+        _announce(settings, tokens, workers.capacity, ports)
         yield ports
 
 
@@ -55,9 +60,7 @@ async def serve(settings: ServerSettings) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, begin_drain)
-    # Once it has freed a block this large, glibc reuses smaller ones. Until then it maps each chunk's buffers
-    # afresh, which doubles the cost of an upload.
-    bytes(30 * MIB)
+    reuse_buffers()
     async with running(settings):
         await stop.wait()
     log_event("stopped")
@@ -83,8 +86,7 @@ def _start_metrics(settings: ServerSettings, dispatcher: Dispatcher, stack: Asyn
     return http.server_port
 
 
-def _announce(settings: ServerSettings, dispatcher: Dispatcher, ports: Ports) -> None:
-    capacity = dispatcher.handler.capacity
+def _announce(settings: ServerSettings, tokens: Tokens, capacity: Capacity, ports: Ports) -> None:
     log_event(
         "listening",
         address=join_address(settings.host, ports.grpc),
@@ -96,5 +98,5 @@ def _announce(settings: ServerSettings, dispatcher: Dispatcher, ports: Ports) ->
         max_jobs=capacity.jobs,
         threads=capacity.threads,
     )
-    if dispatcher.tokens and not settings.tls_cert and not settings.is_loopback:
+    if tokens and not settings.tls_cert and not settings.is_loopback:
         log_event("insecure", logging.WARNING, message="tokens travel in clear text unless a proxy adds TLS")

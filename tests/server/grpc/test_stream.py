@@ -8,6 +8,8 @@ import pytest
 from grpc import StatusCode
 
 from querypick.server.core import job
+from querypick.server.core.handler import Handler
+from querypick.server.settings import ServerSettings
 from querypick.v1 import service_pb2 as pb
 from tests.server.helpers import (
     END,
@@ -48,7 +50,7 @@ def test_chunks_of_any_size_give_the_unary_reply(stub):
     assert streamed == stub.SelectQueries(whole)
 
 
-def test_the_engine_gets_the_upload_buffer_itself_with_float16_widened(stub, monkeypatch):
+def test_the_engine_gets_the_upload_buffer_itself_with_float16_widened(monkeypatch):
     seen, select = [], job.select
     monkeypatch.setattr(
         job,
@@ -57,11 +59,11 @@ def test_the_engine_gets_the_upload_buffer_itself_with_float16_widened(stub, mon
     )
     halves = POOL.astype("<f2")
     first = start(unlabeled={"dense": {"shape": [50, 3], "dtype": "DTYPE_FLOAT16"}})
-    list(
-        stub.StreamSelectQueries(
-            iter([first, numbers(halves[:9].tobytes()), numbers(halves[9:].tobytes()), END])
-        )
-    )
+    handler = Handler(ServerSettings(embedding_model="tfidf"))
+    upload = handler.open(first.start)
+    for piece in (halves[:9], halves[9:]):
+        upload.add(numbers(piece.tobytes()).chunk)
+    handler.run(upload, threading.Event(), None)
     query, arrived = seen[0]
     assert (arrived.dtype, query.overwrite_features, query.unlabeled.flags.writeable) == (
         np.float32,

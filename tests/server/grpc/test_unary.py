@@ -155,13 +155,11 @@ def test_a_message_past_the_limit_is_refused_and_the_server_goes_on(start_server
         assert len(stub.SelectQueries(margin_request()).picks) == 3
 
 
-def test_a_reply_too_large_for_a_default_client_is_refused_before_the_work(stub, monkeypatch):
-    calls = []
-    monkeypatch.setattr(job, "select", lambda *arguments: calls.append(arguments))
+def test_a_reply_too_large_for_a_default_client_is_refused_before_the_work(stub, gate):
     pool = {"shape": [600_000, 2], "dtype": "DTYPE_FLOAT16", "data": np.full(1_200_000, 0.5, "<f2").tobytes()}
-    big = pb.SelectQueriesRequest(probabilities=pool, strategy={"margin": {}}, score_pool=True)
+    big = pb.SelectQueriesRequest(probabilities=pool, strategy={"margin": {}}, score_pool=True, seed=gate.BROKEN)
     error = failure(lambda: stub.SelectQueries(big))
-    assert (error.code, error.retry_after, calls) == (StatusCode.RESOURCE_EXHAUSTED, None, [])
+    assert (error.code, error.retry_after) == (StatusCode.RESOURCE_EXHAUSTED, None)
     assert "StreamSelectQueries" in str(error)
 
 

@@ -2,38 +2,44 @@
 
 import asyncio
 import time
+from functools import cached_property
 
+from querypick.server.grpc.codec import ProtobufCodec
+from querypick.server.runtime.access import Tokens
 from querypick.server.runtime.dispatcher import Dispatcher
+from querypick.server.runtime.workers.pool import WorkerPool
 from querypick.server.settings import ServerSettings
 from querypick.v1.errors import StatusCode
+from querypick.v1.service_pb2 import SelectQueriesResponse
 from tests.server.helpers import margin_request
 
 
 class Door:
-    peer = "here"
+    peer, door, codec = "here", "test", ProtobufCodec()
 
     def __init__(self, message, token="sesame", seconds=60):
         self.unread, self.written, self.authorization = [message], [], f"Bearer {token}"
-        self._deadline = time.monotonic() + seconds
+        self._seconds = seconds
+
+    @cached_property
+    def _deadline(self):
+        return time.monotonic() + self._seconds
 
     def time_remaining(self):
         return self._deadline - time.monotonic()
 
-    async def read(self, kind):
-        return self.unread.pop(), 1
+    async def read(self, moved):
+        return self.unread.pop().SerializeToString()
 
-    async def write(self, message):
-        self.written.append(message)
-        return 1
+    async def write(self, raw):
+        self.written.append(SelectQueriesResponse.FromString(raw))
 
 
 def error_of(door):
     async def dispatch():
-        dispatcher = Dispatcher(ServerSettings(token="sesame"))
-        try:
-            return (await dispatcher.dispatch("SelectQueries", door))[1]
-        finally:
-            dispatcher.close()
+        settings = ServerSettings(token="sesame")
+        async with WorkerPool.open(settings) as workers:
+            return (await Dispatcher(settings, Tokens(settings), workers).dispatch("SelectQueries", door))[1]
 
     return asyncio.run(dispatch())
 

@@ -214,20 +214,6 @@ def test_a_deadline_stops_the_work_and_frees_the_slot(start_server, gate, probab
     assert metric(server, "querypick_claimed_bytes") == 0
 
 
-def test_a_cancelled_call_keeps_its_slot_until_its_thread_ends(start_server, gate):
-    server = start_server(max_jobs=1, queue_timeout=0, metrics_port=0)
-    with connected(server.address) as stub:
-        call = stub.SelectQueries.future(margin_request(seed=gate.HELD))
-        wait_until(lambda: gate.inside)
-        run, noticed = gate.inside[0], threading.Event()
-        run.check = lambda: noticed.set() if run._cancel.is_set() else None  # as a long call into C would
-        call.cancel()
-        assert noticed.wait(30)
-        assert failure(lambda: stub.SelectQueries(margin_request())).limit == "max_jobs"
-        del run.check
-        wait_until(lambda: metric(server, "querypick_running_calls") == 0)
-
-
 def test_cancelling_an_async_call_stops_the_work(address, gate):
     async def cancel_midway(client):
         async with client:

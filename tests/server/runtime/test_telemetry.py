@@ -7,7 +7,6 @@ import pytest
 from grpc import StatusCode
 
 from querypick.client import Client
-from querypick.server.core import job
 from tests.server.helpers import blobs, margin_request, metric, refusal
 
 
@@ -40,21 +39,15 @@ def test_a_good_reply_carries_its_request_id(stub, logged):
 
 
 @pytest.mark.parametrize("progress", [False, True], ids=["unary", "streamed"])
-def test_an_unexpected_error_shows_only_a_request_id_and_is_not_retried(
-    client, logged, monkeypatch, progress
-):
-    def broken_engine(query, run, prepare):
-        raise KeyError("private")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(job, "select", broken_engine)
-        error = refusal(lambda: client.select(*blobs(), progress=progress))
+def test_an_unexpected_error_shows_only_a_request_id_and_is_not_retried(client, logged, gate, progress):
+    error = refusal(lambda: client.select(*blobs(), progress=progress, seed=gate.BROKEN))
     (line,) = logged()
     assert error.code is StatusCode.INTERNAL
     assert line["request_id"] in str(error)
     assert not any(word in str(error) for word in ("private", "KeyError", ".py"))
     assert (line["level"], line["exception"]) == ("error", "KeyError")
-    assert line["stack"][-1].endswith("broken_engine")
+    assert line["stack"][-1].endswith(" select")
+    assert "gate.py" in line["stack"][-1]
     assert "private" not in json.dumps(line)
     assert len(client.select(*blobs())) == 10
 
@@ -66,10 +59,10 @@ def test_metrics_count_calls_by_strategy(start_server):
             client.select(*blobs(), strategy=strategy)
         refusal(lambda: client.select(*blobs(rows=501), strategy="usbf"))
     for name, value in {
-        'querypick_calls_total{code="OK",method="SelectQueries",strategy="margin"}': 2,
-        'querypick_calls_total{code="RESOURCE_EXHAUSTED",method="SelectQueries",strategy="usbf"}': 1,
+        'querypick_calls_total{code="OK",door="grpc",method="SelectQueries",strategy="margin"}': 2,
+        'querypick_calls_total{code="RESOURCE_EXHAUSTED",door="grpc",method="SelectQueries"': 1,
         'querypick_refusals_total{limit="max_rows",retryable="false",strategy="usbf"}': 1,
-        'querypick_call_seconds_count{strategy="usbf"}': 1,
+        'querypick_call_seconds_count{door="grpc",strategy="usbf"}': 1,
         'querypick_queue_seconds_count{strategy="margin"}': 2,
         "querypick_memory_budget_bytes": 1000 * 2**20,
     }.items():

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from querypick.server.settings import ServerSettings
-from querypick.strategies.machine import cpu_limit, memory_limit
 from querypick.v1.sizes import MIB
 
 LARGE_LANE = "large"
@@ -24,6 +23,9 @@ class Capacity:
     @classmethod
     def of(cls, settings: ServerSettings) -> "Capacity":
         """Fill in what the settings leave open."""
+        # It brings in the engine, which a server's front process does without.
+        from querypick.strategies.machine import cpu_limit, memory_limit
+
         cpus = cpu_limit()
         return cls(
             memory=settings.max_memory_mb * MIB if settings.max_memory_mb else default_budget(memory_limit()),

@@ -1,8 +1,9 @@
-"""What the service does, apart from any transport. The dispatcher and `Client.local()` both call this."""
+"""What the service does, apart from any transport. A server's workers and `Client.local()` both call this."""
 
 import copy
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from querypick import features
@@ -24,12 +25,16 @@ class Handler:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.capacity = Capacity.of(settings)
-        self.strategies = pb.ListStrategiesResponse(strategies=map(_describe, STRATEGIES.values()))
         self._image_model = features.ImageModel(settings.image_model, settings.cache_dir)
         try:
             self._text_model = features.TextModel(settings.embedding_model, settings.cache_dir)
         except features.ModelError as error:
             raise SettingsError(str(error)) from None
+
+    @cached_property
+    def strategies(self) -> pb.ListStrategiesResponse:
+        """The reply to ListStrategies."""
+        return pb.ListStrategiesResponse(strategies=map(_describe, STRATEGIES.values()))
 
     def open(self, request: pb.SelectQueriesRequest, held: int = 0, call: Call = "select") -> Job:
         """Check what a request declares, without yet taking its data. A local caller holds `held` bytes."""
@@ -41,9 +46,10 @@ class Handler:
         cancel: threading.Event,
         on_progress: Callable[[str, int, int], Any] | None,
         make_room: Callable[[], None] | None = None,
+        threads: int | None = None,
     ) -> Reply:
         """Do a job whose upload is whole, until it is done or `cancel` is set."""
-        run = Run(job.seed, cancel=cancel, on_progress=on_progress, threads=self.capacity.threads)
+        run = Run(job.seed, cancel=cancel, on_progress=on_progress, threads=threads or self.capacity.threads)
         try:
             run.check()
             return job.run(run, make_room)

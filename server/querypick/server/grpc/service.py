@@ -1,14 +1,14 @@
 """gRPC calls, handed to the dispatcher."""
 
+from collections.abc import Callable
 from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError, Message
 
-from querypick.common.errors import Cancelled, InvalidInput
-from querypick.server.runtime.call import METHODS
+from querypick.common.errors import Cancelled
+from querypick.server.grpc.codec import ProtobufCodec
 from querypick.server.runtime.dispatcher import Dispatcher
-from querypick.server.runtime.exchange import M
+from querypick.server.runtime.methods import METHODS
 from querypick.v1 import service_pb2 as pb
 from querypick.v1.errors import REQUEST_ID_KEY
 
@@ -20,6 +20,10 @@ Context = grpc.aio.ServicerContext[bytes, bytes]
 class GrpcConnection:
     """A `Connection` over gRPC."""
 
+    door = "grpc"
+    codec = ProtobufCodec()
+    request_id = ""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self.peer, self.authorization = context.peer(), _authorization(context.invocation_metadata())
@@ -27,22 +31,21 @@ class GrpcConnection:
     def time_remaining(self) -> float | None:
         return self._context.time_remaining()
 
-    async def read(self, kind: type[M]) -> tuple[M, int] | None:
+    async def read(self, moved: Callable[[int], None]) -> bytes | None:
         try:
             raw = await self._context.read()
-            return (kind.FromString(raw), len(raw)) if isinstance(raw, bytes) else None
-        except DecodeError:
-            raise InvalidInput("request", f"the bytes are not a {kind.DESCRIPTOR.name} message") from None
         except grpc.aio.InternalError:
             raise Cancelled from None
+        if not isinstance(raw, bytes):
+            return None
+        moved(len(raw))
+        return raw
 
-    async def write(self, message: Message) -> int:
-        raw = message.SerializeToString()
+    async def write(self, raw: bytes) -> None:
         try:
             await self._context.write(raw)
         except grpc.aio.InternalError:
             raise Cancelled from None
-        return len(raw)
 
 
 class TokenCheck(grpc.aio.ServerInterceptor):

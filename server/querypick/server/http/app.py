@@ -42,7 +42,7 @@ class App:
         try:
             page = self._route(scope["method"], scope["path"], connection)
         except QueryPickError as refusal:
-            record = CallRecord(method, connection.peer)
+            record = CallRecord(method, connection.peer, connection.door)
             self._dispatcher.telemetry.finish(record, refusal)
             connection.request_id = record.request_id
             page = response_to(refusal, record.request_id)

@@ -8,11 +8,8 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
-from google.protobuf.message import Message
-
 from querypick.common.errors import Cancelled, InvalidInput, LimitExceeded
 from querypick.server.http.codec import JsonCodec
-from querypick.server.runtime.exchange import M
 from querypick.server.settings import ServerSettings, join_address
 from querypick.v1.errors import REQUEST_ID_KEY, QueryPickError
 
@@ -56,7 +53,7 @@ class HttpConnection:
     def time_remaining(self) -> float | None:
         return None if self._deadline is None else self._deadline - time.monotonic()
 
-    async def read(self, kind: type[M]) -> tuple[M, int] | None:
+    async def read(self, moved: Callable[[int], None]) -> bytes | None:
         pieces, size, has_more = [], 0, True
         while has_more:
             event = await self._receive()
@@ -66,13 +63,12 @@ class HttpConnection:
             size, has_more = size + len(event["body"]), event["more_body"]
             self._is_unread = has_more
             self._check_size(size)
+            moved(len(event["body"]))
         self._watch = asyncio.create_task(self._cancel_on_hang_up(asyncio.current_task()))
-        return self.codec.decode(b"".join(pieces), kind), size
+        return b"".join(pieces)
 
-    async def write(self, message: Message) -> int:
-        raw = self.codec.encode(message)
+    async def write(self, raw: bytes) -> None:
         await self.reply(HTTPStatus.OK, {}, raw)
-        return len(raw)
 
     async def reply(self, status: HTTPStatus, headers: dict[str, str], body: bytes) -> None:
         """Send a whole response, no faster than the client takes it."""

@@ -64,17 +64,25 @@ class Admission:
         try:
             yield ticket
         finally:
-            self._assign(ticket, Claim())
-            self._wake()
+            self.release(ticket)
+
+    def release(self, ticket: Ticket, keep: int = 0) -> None:
+        """Give back the ticket's slot, and all but `keep` bytes of its memory."""
+        self._assign(ticket, Claim(min(keep, ticket.claim.memory), ticket.claim.large))
+        self._wake()
+
+    def has_room(self, ticket: Ticket, claim: Claim) -> bool:
+        """Whether `claim` would be granted with no wait."""
+        behind_others = claim.large and not _keeps_slot(ticket, claim) and self._large_waiters() > 0
+        return not behind_others and self._fits(ticket, claim)
 
     async def claim(self, ticket: Ticket, claim: Claim, in_use: int = 0) -> None:
         """Replace the ticket's claim, waiting briefly for room. Meanwhile the call holds `in_use` bytes."""
-        keeps_slot = claim.lane is not None and claim.lane == ticket.claim.lane
-        behind_others = claim.large and not keeps_slot and self._large_waiters() > 0
-        if not behind_others and self._fits(ticket, claim):
+        if self.has_room(ticket, claim):
             self._assign(ticket, claim)
             self._wake()
             return
+        keeps_slot = _keeps_slot(ticket, claim)
         meanwhile = ticket.claim if keeps_slot else Claim(in_use, claim.large)
         if self._queue_is_full(claim) or not self._fits(ticket, meanwhile):
             raise self._refusal(ticket, claim)
@@ -139,3 +147,7 @@ class Admission:
     def _refusal(self, ticket: Ticket, claim: Claim) -> LimitExceeded:
         limit = "max_memory_mb" if self._has_slot(ticket, claim) else "max_jobs"
         return LimitExceeded(limit, "the server is busy; try again shortly", _RETRY_SECONDS[claim.large])
+
+
+def _keeps_slot(ticket: Ticket, claim: Claim) -> bool:
+    return claim.lane is not None and claim.lane == ticket.claim.lane

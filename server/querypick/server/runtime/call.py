@@ -1,185 +1,192 @@
-"""One call: read, admit, compute in a thread, reply."""
+"""The front's side of one call: it admits the call, and relays between its client and a worker."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor
+import logging
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.server.core.capacity import Claim
-from querypick.server.core.cost import reply_bytes
-from querypick.server.core.handler import Handler
-from querypick.server.core.job import Job
-from querypick.server.core.reply import Reply
 from querypick.server.runtime.admission import Admission, Ticket
 from querypick.server.runtime.exchange import Exchange
+from querypick.server.runtime.log import log_event
+from querypick.server.runtime.methods import METHODS, STRATEGY_NAMES
 from querypick.server.runtime.telemetry import CallRecord
-from querypick.v1 import fields
+from querypick.server.runtime.workers import messages
+from querypick.server.runtime.workers.link import Link, WorkerEnded
+from querypick.server.runtime.workers.messages import Crashed, Done, Grant, Need, Progress
+from querypick.server.runtime.workers.pool import WorkerPool
+from querypick.server.settings import ServerSettings
 from querypick.v1 import service_pb2 as pb
-from querypick.v1.sizes import MIB, UNARY_REPLY_BYTES
+from querypick.v1.sizes import MIB
+
+GRACE_SECONDS = 1.0  # for a worker to reach the end of its step, before it is killed
 
 _BUFFERED_BYTES = 4 * MIB  # what gRPC takes in for a stream that waits, before flow control stops it
-_PROGRESS_SECONDS = 0.1
-_HEARTBEAT_TICKS = 50  # repeat the last progress this often, so that a proxy does not take the call for idle
+_HEARTBEAT_SECONDS = 5.0  # the last progress is repeated, so that a proxy does not take the call for idle
+_CHUNK_BYTES = 2**16  # a message this long is not the upload's last
+_OBJECT_BYTES = 64
 
 
 class Call:
-    """Serves one of `METHODS`, once. Call `close` afterwards."""
+    """Serves one of `METHODS`, once.
+
+    Only a worker can tell what a call needs, so the call starts as a small one, and the worker asks for more.
+    If it then has to wait for another slot, it gives the worker back, and later starts again.
+    """
 
     def __init__(
         self,
-        handler: Handler,
+        settings: ServerSettings,
         admission: Admission,
-        workers: Executor,
+        workers: WorkerPool,
         exchange: Exchange,
         ticket: Ticket,
         record: CallRecord,
     ) -> None:
-        self._handler, self._admission, self._workers = handler, admission, workers
+        self._settings, self._admission, self._workers = settings, admission, workers
         self._exchange, self._ticket, self._record = exchange, ticket, record
-        self._job: Job | None = None
-        self._progress = ("starting", 0, 1)
-        self._sent_progress: tuple[str, int, int] | None = None
-        self._quiet_ticks = 0
+        self._method = METHODS[record.method]
+        self._kept: list[bytes] = []  # the messages so far, while the call may have to start again
+        self._kept_bytes = self._relayed = 0
+        self._reading: asyncio.Task[bytes | None] | None = None
 
-    async def unary(self, kind: fields.Call) -> None:
-        """Serve SelectQueries, Predict or Review."""
-        await self._make_room_to_read()
-        job = self._open(await self._exchange.read(pb.SelectQueriesRequest), kind)
-        job.finish()
-        _check_unary_size(reply_bytes(job.upload, job.query), kind)
-        await self._admit(job)
-        response = (await self._compute(job, None)).whole()
-        _check_unary_size(response.ByteSize(), kind)
-        await self._exchange.write(response)
-
-    async def stream(self, kind: fields.Call) -> None:
-        """Serve the streamed form of one of those."""
-        await self._make_room_to_read()
-        job = self._open(await self._read_start(), kind)
-        await self._admit(job)
-        while await self._read_chunk(job):
-            await self._admit(job)
-        job.finish()
-        reply = await self._compute(job, self._send_progress)
-        await self._send_progress()
-        for part in reply.parts():
-            await self._exchange.write(part)
-
-    async def list_strategies(self) -> None:
-        """Serve ListStrategies."""
-        await self._make_room_to_read()
-        await self._exchange.read(pb.ListStrategiesRequest)
-        await self._exchange.write(self._handler.strategies)
-
-    def close(self) -> None:
-        """Note the call's size for the log, and let go of its data."""
-        self._record.queue_seconds = self._ticket.waited
-        self._record.facts["request_bytes"] = self._exchange.received or None
-        if self._job:
-            upload = self._job.upload
-            self._record.facts.update(
-                rows=upload.rows,
-                labeled_rows=upload.labeled_rows,
-                classes=upload.class_count,
-                batch_size=self._job.query.batch_size,
-                estimated_mb=round(self._job.claim.memory / MIB),
-            )
-            upload.clear()
-
-    async def _make_room_to_read(self) -> None:
-        """A message's size is unknown until it is read, so claim enough for the largest, raw and parsed."""
-        memory = min(2 * self._handler.settings.max_message_bytes, self._handler.capacity.reserve)
-        await self._admission.claim(self._ticket, Claim(memory))
-
-    def _open(self, request: pb.SelectQueriesRequest | None, kind: fields.Call) -> Job:
-        if request is None:
-            raise InvalidInput("request", "the call has no message")
-        self._record.strategy = request.strategy.WhichOneof("kind") or "auto"
-        self._job = self._handler.open(request, call=kind)
-        self._job.add(request)
-        return self._job
-
-    async def _read_start(self) -> pb.SelectQueriesRequest:
-        message = await self._exchange.read(pb.StreamSelectQueriesRequest)
-        if message is None or not message.HasField("start"):
-            raise InvalidInput("start", "must be the first message of the stream")
-        return message.start
-
-    async def _read_chunk(self, job: Job) -> bool:
-        message = await self._exchange.read(pb.StreamSelectQueriesRequest)
-        if message is None:
-            raise InvalidInput("end", "the upload stopped before its `end` message, so data may be missing")
-        if message.HasField("chunk"):
-            job.add(message.chunk)
-        elif not message.HasField("end"):
-            raise InvalidInput("chunk", "only `chunk` and `end` may follow `start`")
-        return message.HasField("chunk")
-
-    async def _admit(self, job: Job) -> None:
-        claim = replace(job.claim, large=job.claim.large or self._ticket.claim.large)
-        if claim != self._ticket.claim:
-            await self._admission.claim(self._ticket, claim, job.upload.memory_in_use + _BUFFERED_BYTES)
-
-    async def _compute(self, job: Job, tick: Callable[[], Awaitable[None]] | None) -> Reply:
-        loop, cancel = asyncio.get_running_loop(), threading.Event()
-        hung_up = loop.create_future()
-
-        def make_room() -> None:
-            asyncio.run_coroutine_threadsafe(self._grow(job.claim.memory, hung_up), loop).result()
-
-        on_progress = self._note_progress if tick else None
-        work = loop.run_in_executor(self._workers, self._handler.run, job, cancel, on_progress, make_room)
+    async def serve(self) -> None:
         try:
-            while not (await asyncio.wait([work], timeout=_PROGRESS_SECONDS if tick else None))[0]:
-                if tick:
-                    await tick()
-        except BaseException:
-            # The slot and the memory are free only once the thread has stopped.
-            cancel.set()
-            hung_up.set_result(None)
-            stopped = asyncio.gather(work, return_exceptions=True)
-            while not stopped.done():
-                with suppress(asyncio.CancelledError):  # the deadline and the door may both cancel
-                    await asyncio.shield(stopped)
-            raise
-        return work.result()
+            await self._admit_unread()
+            while not isinstance(outcome := await self._attempt(), bytes):
+                await self._admit(outcome, self._kept_bytes)
+            if not self._method.streams:
+                self._kept.clear()
+                self._admission.release(self._ticket, keep=len(outcome))
+                await self._exchange.write(outcome)
+        finally:
+            if self._reading and not self._reading.cancel():
+                self._reading.exception()  # it is of no interest now
+            self._record.queue_seconds = self._ticket.waited
+            self._record.facts["request_bytes"] = self._exchange.received or None
 
-    async def _grow(self, memory: int, hung_up: asyncio.Future[None]) -> None:
-        """Wait for more memory, for a call that is running and so keeps its slot."""
-        if hung_up.done():
-            return
-        claim = replace(self._ticket.claim, memory=memory)
-        waiting = asyncio.create_task(self._admission.claim(self._ticket, claim))
-        hung_up.add_done_callback(lambda _: waiting.cancel())
-        await waiting
+    async def _admit_unread(self) -> None:
+        """Read the first message, and get a slot and the memory to decode it."""
+        capacity, codec = self._workers.capacity, self._exchange.codec
+        # A message's size is unknown until it is read, so claim enough for the largest.
+        room = min(2 * self._settings.max_message_bytes, capacity.reserve)
+        await self._admit(Claim(room))
+        if (raw := await self._exchange.read()) is None:
+            if self._method.streams:
+                raise InvalidInput("start", "must be the first message of the stream")
+            raise InvalidInput("request", "the call has no message")
+        self._keep(raw)
+        if self._method.call:
+            named = codec.strategy(raw, self._method.request)
+            self._record.strategy = named if named in STRATEGY_NAMES else "auto"
+        decoding = codec.memory(raw)
+        if (memory := decoding + messages.WORKER_BYTES) > capacity.large_memory:
+            raise LimitExceeded(
+                "max_memory_mb",
+                f"this message needs about {memory // MIB:,} MiB just to be read, but one call may "
+                f"use at most {capacity.large_memory // MIB:,}; stream it over gRPC, or raise "
+                "QUERYPICK_MAX_MEMORY_MB",
+            )
+        claim = Claim(max(room, memory), decoding > capacity.reserve, self._record.strategy)
+        await self._admit(claim, self._kept_bytes)
 
-    def _note_progress(self, stage: str, done: int, total: int) -> None:
-        self._progress = (stage, done, total)
+    async def _admit(self, claim: Claim, in_use: int = 0) -> None:
+        await self._admission.claim(self._ticket, claim, in_use + _BUFFERED_BYTES)
 
-    async def _send_progress(self) -> None:
-        self._quiet_ticks += 1
-        if self._progress != self._sent_progress or self._quiet_ticks >= _HEARTBEAT_TICKS:
-            self._sent_progress, self._quiet_ticks = self._progress, 0
-            stage, done, total = self._sent_progress
-            progress = pb.Progress(stage=stage, done=int(done), total=int(total))
-            await self._exchange.write(pb.StreamSelectQueriesResponse(progress=progress))
+    async def _attempt(self) -> bytes | Claim:
+        """The unary reply, or nothing for a stream; or else the claim with which to start again."""
+        worker = await self._workers.take()
+        try:
+            self._relayed = 1
+            worker.start(self._record.method, self._exchange.codec, self._grant(), self._kept[0])
+            return await self._relay(worker)
+        except WorkerEnded:
+            if worker.missed_its_call:
+                return self._ticket.claim
+            raise Crashed({"exception": "WorkerEnded", "pid": worker.process.pid}) from None
+        finally:
+            await self._release(worker)
+
+    async def _relay(self, worker: Link) -> bytes | Claim:
+        progress: Progress | None = None
+        while True:
+            message, raw = await (_receive_or(progress, worker) if progress else worker.receive())
+            if isinstance(message, Done):
+                self._note(message)
+                if message.error:
+                    raise message.error
+                return raw
+            if isinstance(message, Need):
+                claim = replace(message.claim, large=message.claim.large or self._ticket.claim.large)
+                is_leaving = claim.lane != self._ticket.claim.lane
+                if is_leaving and self._kept and not self._admission.has_room(self._ticket, claim):
+                    return claim
+                await self._admit(claim, message.in_use)
+                worker.send(self._grant())
+            elif isinstance(message, messages.Read):
+                chunk = await self._next_message()
+                worker.send(messages.Incoming(chunk is not None), chunk or b"")
+            elif isinstance(message, Progress):
+                progress = message
+                update = pb.StreamSelectQueriesResponse(progress=pb.Progress(**message._asdict()))
+                await self._exchange.write(self._exchange.codec.encode(update))
+            else:
+                progress = None
+                await self._exchange.write(raw)
+
+    async def _next_message(self) -> bytes | None:
+        self._relayed += 1
+        if self._relayed <= len(self._kept):
+            return self._kept[self._relayed - 1]
+        raw = await (self._reading or self._exchange.read())
+        self._reading = None
+        if raw is None:
+            return None
+        if self._kept:
+            self._keep(raw)
+        if self._ticket.claim.large or self._kept_bytes > self._settings.max_message_bytes:
+            self._kept.clear()
+        if len(raw) >= _CHUNK_BYTES:  # the next is read while the worker decodes this one
+            self._reading = asyncio.create_task(self._exchange.read())
+        return raw
+
+    def _keep(self, raw: bytes) -> None:
+        self._kept.append(raw)
+        self._kept_bytes += len(raw) + _OBJECT_BYTES
+
+    def _grant(self) -> Grant:
+        """Small calls share the cores. Idle workers give up what they hold, if the calls need it."""
+        claim, capacity = self._ticket.claim, self._workers.capacity
+        self._workers.fit_in(capacity.memory - self._admission.memory)
+        sharing = 1 if claim.large else self._admission.running
+        return Grant(claim, max(capacity.threads // sharing, 1))
+
+    async def _release(self, worker: Link) -> None:
+        """The slot and the memory are free only once the work has stopped."""
+        interrupted = False
+        if worker.is_working and not worker.has_ended:
+            stopping = asyncio.create_task(worker.stop(GRACE_SECONDS))
+            while not stopping.done():
+                try:
+                    await asyncio.shield(stopping)
+                except asyncio.CancelledError:  # the deadline and the door may both cancel
+                    interrupted = True
+            if done := stopping.result():
+                self._note(done)
+        self._workers.give_back(worker)
+        if interrupted:
+            raise asyncio.CancelledError
+
+    def _note(self, done: Done) -> None:
+        self._record.strategy = done.strategy or self._record.strategy
+        self._record.facts.update(done.facts)
+        for warning in done.warnings:
+            log_event("warning", logging.WARNING, **warning)
 
 
-METHODS: dict[str, Callable[[Call], Awaitable[None]]] = {
-    **{name: partial(Call.unary, kind=kind) for kind, name in fields.METHOD_NAMES.items()},
-    **{f"Stream{name}": partial(Call.stream, kind=kind) for kind, name in fields.METHOD_NAMES.items()},
-    "ListStrategies": Call.list_strategies,
-}
-
-
-def _check_unary_size(size: int, kind: fields.Call) -> None:
-    if size > UNARY_REPLY_BYTES:
-        raise LimitExceeded(
-            "unary_reply_size",
-            f"the reply would be about {size / MIB:.1f} MiB, and clients refuse more than 4; "
-            f"call Stream{fields.METHOD_NAMES[kind]}",
-        )
+async def _receive_or(heartbeat: Progress, worker: Link) -> tuple[object, bytes]:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_HEARTBEAT_SECONDS):
+            return await worker.receive()
+    return heartbeat, b""

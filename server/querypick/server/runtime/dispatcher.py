@@ -2,15 +2,15 @@
 
 import asyncio
 import traceback
-from concurrent.futures import ThreadPoolExecutor
 
 from querypick.common.errors import Cancelled, Refusal
-from querypick.server.core.handler import Handler
 from querypick.server.runtime.access import Tokens
 from querypick.server.runtime.admission import Admission
-from querypick.server.runtime.call import METHODS, Call
+from querypick.server.runtime.call import Call
 from querypick.server.runtime.exchange import Connection, Exchange
-from querypick.server.runtime.telemetry import CallRecord, Telemetry, describe_crash
+from querypick.server.runtime.telemetry import CallRecord, Telemetry
+from querypick.server.runtime.workers.messages import Crashed
+from querypick.server.runtime.workers.pool import WorkerPool
 from querypick.server.settings import ServerSettings
 from querypick.v1.errors import QueryPickError, StatusCode
 
@@ -20,20 +20,19 @@ _NO_TOKEN = "the token is missing or wrong: set QUERYPICK_TOKEN, or send `author
 class Dispatcher:
     """One for each server. All doors share its queue, workers and metrics."""
 
-    def __init__(self, settings: ServerSettings) -> None:
-        self.tokens = Tokens(settings)
-        self.handler = handler = Handler(settings)
-        self._admission = Admission(handler.capacity, settings)
-        self._workers = ThreadPoolExecutor(3 * handler.capacity.jobs, thread_name_prefix="querypick-job")
+    def __init__(self, settings: ServerSettings, tokens: Tokens, workers: WorkerPool) -> None:
+        self._settings, self.tokens, self._workers = settings, tokens, workers
+        self._admission = Admission(workers.capacity, settings)
         self._calls = 0
-        self.telemetry = Telemetry(self._admission, handler.capacity)
+        self.telemetry = Telemetry(self._admission, workers)
         self.idle = asyncio.Event()
         self.idle.set()
 
     async def dispatch(self, method: str, connection: Connection) -> tuple[str, QueryPickError | None]:
         """Serve one of `METHODS`. Gives the call's request id, and its error if it failed."""
         allowed = self.tokens.accept(connection.authorization)
-        record = CallRecord(method if allowed else "unauthenticated", connection.peer)
+        record = CallRecord(method if allowed else "unauthenticated", connection.peer, connection.door)
+        connection.request_id = record.request_id
         self._calls += 1
         self.idle.clear()
         error = None if allowed else QueryPickError(StatusCode.UNAUTHENTICATED, _NO_TOKEN)
@@ -41,7 +40,7 @@ class Dispatcher:
         try:
             if allowed:
                 async with deadline:
-                    await self._serve(method, connection, record)
+                    await self._serve(connection, record)
         except asyncio.CancelledError:
             error = _interruption(connection)
             raise
@@ -54,18 +53,10 @@ class Dispatcher:
                 self.idle.set()
         return record.request_id, error
 
-    def close(self) -> None:
-        """Let the worker threads end."""
-        self._workers.shutdown(wait=False, cancel_futures=True)
-
-    async def _serve(self, method: str, connection: Connection, record: CallRecord) -> None:
-        exchange = Exchange(connection, self.handler.settings.stall_timeout)
+    async def _serve(self, connection: Connection, record: CallRecord) -> None:
+        exchange = Exchange(connection, self._settings.stall_timeout)
         with self._admission.ticket() as ticket:
-            call = Call(self.handler, self._admission, self._workers, exchange, ticket, record)
-            try:
-                await METHODS[method](call)
-            finally:
-                call.close()
+            await Call(self._settings, self._admission, self._workers, exchange, ticket, record).serve()
 
 
 def _interruption(connection: Connection) -> QueryPickError:
@@ -77,12 +68,12 @@ def _interruption(connection: Connection) -> QueryPickError:
 
 
 def _status_of(failure: Exception, record: CallRecord) -> QueryPickError:
-    # The frames hold the call's arrays, in cycles that the collector would be slow to free.
+    # The frames hold the call's messages, in cycles that the collector would be slow to free.
     traceback.clear_frames(failure.__traceback__)
     if isinstance(failure, Refusal | Cancelled):
         return QueryPickError.of(failure)
     if isinstance(failure, QueryPickError):
         return failure.with_traceback(None)
-    record.facts.update(describe_crash(failure))
+    record.facts.update((failure if isinstance(failure, Crashed) else Crashed.of(failure)).facts)
     message = f"unexpected error; the server's log has it under request id {record.request_id}"
     return QueryPickError(StatusCode.INTERNAL, message)

@@ -1,18 +1,33 @@
 """Reads and writes one call's messages, and gives up on a client that stalls."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Protocol, TypeVar
 
 from google.protobuf.message import Message
 
+from querypick.server.runtime.methods import M
 from querypick.v1.errors import QueryPickError, StatusCode
-from querypick.v1.unknown import refuse_unknown
 
-M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
 _LEAST_BYTES_PER_SECOND = 64 * 1024
+
+
+class Codec(Protocol):
+    """How a door's bytes stand for messages. It has no state, and is pickled to the workers."""
+
+    def decode(self, raw: bytes, kind: type[M]) -> M:
+        """The message, or a `Refusal`, as for an unknown field. A worker runs this."""
+
+    def encode(self, message: Message) -> bytes:
+        """A reply's bytes."""
+
+    def memory(self, raw: bytes) -> int:
+        """The most bytes that `decode` takes. The front runs this, so it must be quick."""
+
+    def strategy(self, raw: bytes, kind: type[Message]) -> str:
+        """A quick guess at the strategy, which only chooses the queue. Empty if there seems to be none."""
 
 
 class Connection(Protocol):
@@ -20,15 +35,23 @@ class Connection(Protocol):
 
     peer: str
     authorization: str  # the header; empty if there is none
+    request_id: str  # which the dispatcher sets
+
+    @property
+    def door(self) -> str:
+        """The door's name in the log and the metrics."""
+
+    @property
+    def codec(self) -> Codec: ...
 
     def time_remaining(self) -> float | None:
         """Seconds until the client's deadline, if it has one."""
 
-    async def read(self, kind: type[M]) -> tuple[M, int] | None:
-        """The next message and its size in bytes; None once the client has stopped sending."""
+    async def read(self, moved: Callable[[int], None]) -> bytes | None:
+        """The next message; None once the client has stopped sending. Tells `moved` each piece's size."""
 
-    async def write(self, message: Message) -> int:
-        """Send one message, and give its size in bytes."""
+    async def write(self, raw: bytes) -> None:
+        """Send one message."""
 
 
 class Exchange:
@@ -38,36 +61,36 @@ class Exchange:
     """
 
     def __init__(self, connection: Connection, stall_timeout: float) -> None:
-        self._connection = connection
+        self._connection, self.codec = connection, connection.codec
         self._most = self._allowance = stall_timeout
         self.received = 0
 
-    async def read(self, kind: type[M]) -> M | None:
+    async def read(self) -> bytes | None:
         """The next message; None once the client has stopped sending."""
-        received = await self._within_allowance(self._connection.read(kind))
-        if received is None:
-            return None
-        message, size = received
-        self.received += size
-        self._refill(size)
-        refuse_unknown(message)
-        return message
+        raw = await self._within_allowance(self._connection.read)
+        self.received += len(raw or b"")
+        return raw
 
-    async def write(self, message: Message) -> None:
+    async def write(self, raw: bytes) -> None:
         """Send one message."""
-        self._refill(await self._within_allowance(self._connection.write(message)) + _LEAST_BYTES_PER_SECOND)
+        await self._within_allowance(lambda _: self._connection.write(raw))
+        self._allowance = min(self._allowance + len(raw) / _LEAST_BYTES_PER_SECOND + 1, self._most)
 
-    def _refill(self, moved: int) -> None:
-        self._allowance = min(self._allowance + moved / _LEAST_BYTES_PER_SECOND, self._most)
-
-    async def _within_allowance(self, operation: Awaitable[T]) -> T:
+    async def _within_allowance(self, operation: Callable[[Callable[[int], None]], Awaitable[T]]) -> T:
         clock = asyncio.get_running_loop().time
-        since = clock()
+        until = clock() + self._allowance
+
+        def moved(size: int) -> None:
+            nonlocal until
+            until = min(until + size / _LEAST_BYTES_PER_SECOND, clock() + self._most)
+            if not timeout.expired():
+                timeout.reschedule(until)
+
         try:
-            async with asyncio.timeout(self._allowance):
-                return await operation
+            async with asyncio.timeout_at(until) as timeout:
+                return await operation(moved)
         except TimeoutError:
             message = f"stall_timeout: the client stalled, or fell {self._most:g} s behind 64 KiB/s"
             raise QueryPickError(StatusCode.DEADLINE_EXCEEDED, message, limit="stall_timeout") from None
         finally:
-            self._allowance -= clock() - since
+            self._allowance = until - clock()

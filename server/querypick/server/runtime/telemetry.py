@@ -1,22 +1,19 @@
-"""One JSON log line for each call, and Prometheus metrics. Neither ever holds a caller's data or token."""
+"""Prometheus metrics, and each call's line in the log. Neither ever holds a caller's data or token."""
 
-import json
 import logging
 import secrets
-import sys
 import time
-import traceback
-import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
-from querypick.server.core.capacity import Capacity
 from querypick.server.runtime.admission import Admission
+from querypick.server.runtime.log import log_event
+from querypick.server.runtime.workers.pool import WorkerPool
 from querypick.v1.errors import QueryPickError, StatusCode
-
-logger = logging.getLogger("querypick.server")
 
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600)
 
@@ -27,6 +24,7 @@ class CallRecord:
 
     method: str
     peer: str
+    door: str
     request_id: str = field(default_factory=lambda: secrets.token_hex(8))
     started: float = field(default_factory=time.monotonic)
     strategy: str = "none"
@@ -34,46 +32,26 @@ class CallRecord:
     facts: dict[str, object] = field(default_factory=dict)
 
 
-def log_to_stderr() -> None:
-    """Send the server's lines, as they are, to standard error."""
-    logger.addHandler(logging.StreamHandler(sys.stderr))
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    warnings.showwarning = _log_warning
+@dataclass(frozen=True)
+class _Exits(Collector):
+    workers: WorkerPool
 
-
-def _log_warning(
-    message: object, category: type[Warning], filename: str, lineno: int, *_: object, **__: object
-) -> None:
-    """A library's warning, without its text, which may quote a caller's data."""
-    log_event("warning", logging.WARNING, category=category.__name__, source=f"{filename}:{lineno}")
-
-
-def log_event(event: str, level: int = logging.INFO, **facts: object) -> None:
-    """Write one line of JSON."""
-    if logger.isEnabledFor(level):
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        line = {"time": now, "level": logging.getLevelName(level).lower(), "event": event, **facts}
-        logger.log(level, json.dumps({key: value for key, value in line.items() if value is not None}))
-
-
-def describe_crash(error: BaseException) -> dict[str, object]:
-    """Where an unexpected error arose. Its message is left out, since it may quote the caller's data."""
-    frames = traceback.extract_tb(error.__traceback__)
-    return {
-        "exception": type(error).__qualname__,
-        "stack": [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
-    }
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        exits = CounterMetricFamily("querypick_worker_exits", "Processes that ended.", labels=["cause"])
+        for cause, count in self.workers.exits.items():
+            exits.add_metric([cause], count)
+        yield exits
 
 
 class Telemetry:
     """Counts and logs finished calls."""
 
-    def __init__(self, admission: Admission, capacity: Capacity) -> None:
+    def __init__(self, admission: Admission, workers: WorkerPool) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        registry.register(_Exits(workers))
         self._calls = Counter(
-            "querypick_calls", "Finished calls.", ["method", "strategy", "code"], registry=registry
+            "querypick_calls", "Finished calls.", ["door", "method", "strategy", "code"], registry=registry
         )
         self._refusals = Counter(
             "querypick_refusals",
@@ -84,7 +62,7 @@ class Telemetry:
         self._latency = Histogram(
             "querypick_call_seconds",
             "Time of a successful call.",
-            ["strategy"],
+            ["door", "strategy"],
             buckets=_SECONDS,
             registry=registry,
         )
@@ -99,7 +77,9 @@ class Telemetry:
             ("running_calls", "Calls that hold a job slot.", lambda: admission.running),
             ("queued_calls", "Calls that wait for room.", lambda: admission.waiting),
             ("claimed_bytes", "Estimated memory of the admitted calls.", lambda: admission.memory),
-            ("memory_budget_bytes", "Memory that all calls may use.", lambda: capacity.memory),
+            ("memory_budget_bytes", "Memory that all calls may use.", lambda: workers.capacity.memory),
+            ("workers", "Worker processes, busy or idle.", lambda: workers.size),
+            ("idle_worker_bytes", "Memory that idle workers hold.", lambda: workers.kept),
         ):
             Gauge(f"querypick_{name}", meaning, registry=registry).set_function(read)
 
@@ -107,10 +87,10 @@ class Telemetry:
         """Record how a call ended."""
         seconds = time.monotonic() - call.started
         code = error.code if error else StatusCode.OK
-        self._calls.labels(call.method, call.strategy, code.name).inc()
+        self._calls.labels(call.door, call.method, call.strategy, code.name).inc()
         self._queue.labels(call.strategy).observe(call.queue_seconds)
         if error is None:
-            self._latency.labels(call.strategy).observe(seconds)
+            self._latency.labels(call.door, call.strategy).observe(seconds)
         elif error.limit:
             self._refusals.labels(
                 call.strategy, error.limit, str(error.retry_after is not None).lower()
@@ -119,6 +99,7 @@ class Telemetry:
             "call",
             logging.ERROR if code is StatusCode.INTERNAL else logging.INFO,
             request_id=call.request_id,
+            door=call.door,
             method=call.method,
             peer=call.peer,
             code=code.name,

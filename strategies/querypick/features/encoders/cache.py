@@ -18,12 +18,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from querypick.features.encoders.hosting import Remote, hosted
 from querypick.strategies.machine import memory_limit
 
 Vectors = NDArray[np.float32]
 
 MEMORY_BYTES = 128 * 2**20  # for each of the two caches
 DISK_BYTES = 512 * 2**20
+
+_KEYS_PER_MESSAGE = 1024
 
 _SCHEMA = """
     PRAGMA page_size = 16384;
@@ -95,6 +98,10 @@ class Cache:
         self.put([key], [computed])
         return computed
 
+    def stand_in(self, remote: Remote) -> "Cache":
+        """This cache, for another process."""
+        return _HostedCache(self.limit, remote)
+
     def _make_room(self, database: sqlite3.Connection, needed: int) -> None:
         excess = database.execute(_BYTES_IN_USE).fetchone()[0] + needed - self.limit
         evicted = []
@@ -133,6 +140,25 @@ class Cache:
         return connection
 
 
+class _HostedCache(Cache):
+    """A cache in another process's memory."""
+
+    def __init__(self, limit: int, remote: Remote) -> None:
+        self.limit, self._remote = limit, remote
+
+    def get(self, keys: Sequence[bytes]) -> list[Vectors | None]:
+        found: list[Vectors | None] = []
+        with suppress(OSError):
+            for start in range(0, len(keys), _KEYS_PER_MESSAGE):
+                found += self._remote("get", keys[start : start + _KEYS_PER_MESSAGE])
+        return found + [None] * (len(keys) - len(found))
+
+    def put(self, keys: Sequence[bytes], arrays: Iterable[Vectors]) -> None:
+        admitted = {key: array for key, array in zip(keys, arrays, strict=True) if self._admits(array.nbytes)}
+        with suppress(OSError):
+            self._remote("put", list(admitted), list(admitted.values()))
+
+
 @dataclass(frozen=True)
 class Caches:
     """Two, so that a large matrix never evicts what is far slower to make."""
@@ -145,10 +171,14 @@ class Caches:
 def shared_caches(folder: str | None) -> Caches:
     """This process's caches in `folder`, or in memory if that is empty or "none"."""
     if not folder or folder.lower() == "none":
-        limit = min(MEMORY_BYTES, memory_limit() // 20)  # within what a server's budget leaves free
-        return Caches(Cache(limit), Cache(limit))
+        return Caches(_in_memory("items"), _in_memory("columns"))
     path = Path(folder).expanduser().absolute()
     return Caches(Cache(DISK_BYTES, path / "items.sqlite"), Cache(DISK_BYTES, path / "columns.sqlite"))
+
+
+@hosted
+def _in_memory(_name: str) -> Cache:
+    return Cache(min(MEMORY_BYTES, memory_limit() // 20))  # within what a server's budget leaves free
 
 
 def _checksum(key: bytes, value: bytes) -> int:

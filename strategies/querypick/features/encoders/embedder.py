@@ -4,13 +4,16 @@ Each item goes through the model alone. In a batch, padding and the batch's shap
 a vector, so a result would depend on what the cache already held. Threads take different items instead.
 """
 
+import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from querypick.features.encoders.cache import Cache, Vectors, digest
+from querypick.features.encoders.hosting import Remote
 from querypick.strategies import Run
 
 Item = TypeVar("Item", str, bytes)
@@ -35,6 +38,12 @@ class Embedder(Generic[Item]):
         vector = model(probe)
         self.dimensions = len(vector)
         self.version = digest([version, vector.tobytes()])
+
+    def stand_in(self, remote: Remote) -> Self:
+        """A copy that leaves the model where it is."""
+        light = copy.copy(self)
+        light._model = partial(remote, "_model")
+        return light
 
     def embed(self, items: Sequence[Item], run: Run, cache: Cache | None = None) -> Vectors:
         """One row an item. What a cancelled call embedded stays in the cache."""

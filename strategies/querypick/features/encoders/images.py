@@ -14,6 +14,7 @@ from querypick.features.columns.images import Images, refusal
 from querypick.features.encoders.cache import Vectors, shared_caches
 from querypick.features.encoders.dinov2 import FILES, Dinov2
 from querypick.features.encoders.embedder import Embedder, narrowed, version_of
+from querypick.features.encoders.hosting import hosted
 from querypick.features.encoders.hub import ModelError, OnFirstUse, PinnedModel, model_folder
 from querypick.features.limits import IMAGE_DIMENSIONS
 from querypick.strategies import Run
@@ -65,6 +66,7 @@ def _on_first_use(model: str) -> OnFirstUse[Embedder[bytes]]:
     return OnFirstUse(partial(_load, model))
 
 
+@hosted
 def _load(model: str) -> Embedder[bytes]:
     try:
         is_default = model == DEFAULT_MODEL.name and not Path(model).is_dir()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from querypick.features.encoders.embedder import Embedder, version_of
+from querypick.features.encoders.hosting import hosted
 from querypick.features.encoders.hub import ModelError, PinnedModel, model_folder
 from querypick.features.encoders.sentence_model import FILE_PATTERNS, SentenceModel
 
@@ -15,6 +16,7 @@ DEFAULT_MODEL = PinnedModel(
 DEFAULT_DIMENSIONS = 384
 
 
+@hosted
 def load_embedder(model: str = DEFAULT_MODEL.name) -> Embedder[str]:
     """Load a folder or a Hugging Face model that has tokenizer.json and model.onnx (or onnx/model.onnx)."""
     try:
