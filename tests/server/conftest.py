@@ -1,3 +1,5 @@
+import json
+import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -24,6 +26,14 @@ def gate(monkeypatch, background, start_server, gated_workers):
     monkeypatch.setattr(job, "select", partial(held.select, job.select))
     yield held
     held.opened.set()
+
+
+@pytest.fixture
+def logged(caplog):
+    caplog.set_level(logging.INFO, "querypick.server")
+    return lambda: [
+        json.loads(record.message) for record in caplog.records if record.name == "querypick.server"
+    ]
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import signal
 import time
 import warnings
@@ -55,6 +56,7 @@ class Gate:
         elif run.seed == self.BROKEN:
             raise KeyError("private")
         elif run.seed == self.SEGFAULT:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             signal.raise_signal(signal.SIGSEGV)
         elif run.seed == self.WARNING:
             warnings.warn("private", RuntimeWarning, stacklevel=1)

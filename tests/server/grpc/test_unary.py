@@ -8,7 +8,6 @@ from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from querypick.server.core import job
 from querypick.server.grpc.service import SERVICE_NAME
 from querypick.strategies import STRATEGIES
 from querypick.v1 import service_pb2 as pb
@@ -157,7 +156,9 @@ def test_a_message_past_the_limit_is_refused_and_the_server_goes_on(start_server
 
 def test_a_reply_too_large_for_a_default_client_is_refused_before_the_work(stub, gate):
     pool = {"shape": [600_000, 2], "dtype": "DTYPE_FLOAT16", "data": np.full(1_200_000, 0.5, "<f2").tobytes()}
-    big = pb.SelectQueriesRequest(probabilities=pool, strategy={"margin": {}}, score_pool=True, seed=gate.BROKEN)
+    big = pb.SelectQueriesRequest(
+        probabilities=pool, strategy={"margin": {}}, score_pool=True, seed=gate.BROKEN
+    )
     error = failure(lambda: stub.SelectQueries(big))
     assert (error.code, error.retry_after) == (StatusCode.RESOURCE_EXHAUSTED, None)
     assert "StreamSelectQueries" in str(error)

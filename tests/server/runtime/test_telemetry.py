@@ -10,14 +10,6 @@ from querypick.client import Client
 from tests.server.helpers import blobs, margin_request, metric, refusal
 
 
-@pytest.fixture
-def logged(caplog):
-    caplog.set_level(logging.INFO, "querypick.server")
-    return lambda: [
-        json.loads(record.message) for record in caplog.records if record.name == "querypick.server"
-    ]
-
-
 def test_each_call_is_one_line_without_the_callers_data(client, logged):
     pool, labeled, _ = blobs()
     client.select(pool, labeled, ["private-a", "private-b"] * 10, strategy="usbf", batch_size=3)

@@ -12,7 +12,7 @@ from typing import Any
 from querypick.common.errors import LimitExceeded
 from querypick.server.core.capacity import Capacity
 from querypick.server.runtime.log import log_event
-from querypick.server.runtime.workers import model_host, processes
+from querypick.server.runtime.workers import messages, model_host, processes
 from querypick.server.runtime.workers.link import Link, WorkerEnded
 from querypick.server.settings import ServerSettings, SettingsError
 from querypick.v1.sizes import MIB
@@ -89,9 +89,8 @@ class WorkerPool:
         (ours, theirs), (lifeline, their_lifeline) = socket.socketpair(), socket.socketpair()
         try:
             with theirs, their_lifeline:
-                process = await asyncio.to_thread(
-                    processes.start, WORKER, [theirs, their_lifeline], self._settings, self._host
-                )
+                arguments = self._settings, self._host, messages.HAS_WINDOW
+                process = await asyncio.to_thread(processes.start, WORKER, [theirs, their_lifeline], *arguments)
             worker = Link(process, lifeline, self._ended)
         except OSError as error:
             ours.close()

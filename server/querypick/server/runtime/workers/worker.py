@@ -44,9 +44,9 @@ def preload() -> None:
         pass
 
 
-def main(connection: socket.socket, lifeline: socket.socket, settings: ServerSettings, host: Address) -> None:
+def main(connection: socket.socket, lifeline: socket.socket, settings: ServerSettings, host: Address, has_window: bool) -> None:
     """Say what the capacity is, or why the settings cannot work, and then serve until the front has gone."""
-    channel, stops = Channel(connection, _window(lifeline)), _Stops(lifeline)
+    channel, stops = Channel(connection, _window(lifeline) if has_window else None), _Stops(lifeline)
     warned = _collect_warnings()
     hosting.use(HostClient(host))
     try:
@@ -207,11 +207,10 @@ class _Stops(threading.Event):
         os._exit(0)
 
 
-def _window(lifeline: socket.socket) -> mmap.mmap | None:
-    if not messages.HAS_WINDOW:
-        return None
-    with os.fdopen(socket.recv_fds(lifeline, 1, 1)[1][0], "rb") as file:
-        return mmap.mmap(file.fileno(), messages.WINDOW_BYTES, access=mmap.ACCESS_READ)
+def _window(lifeline: socket.socket) -> mmap.mmap:
+    descriptor = socket.recv_fds(lifeline, 1, 1)[1][0]
+    with os.fdopen(descriptor, "rb"):
+        return mmap.mmap(descriptor, messages.WINDOW_BYTES, access=mmap.ACCESS_READ)
 
 
 def _collect_warnings() -> list[dict[str, object]]:
