@@ -78,7 +78,8 @@ def test_paths_without_files_stay_an_identifier(client, paths, tmp_path):
         assert types_of(client.select(table))["image"] == "ignored"
 
 
-def test_a_job_embeds_each_image_once_and_its_receipts_hold(client, tmp_path, monkeypatch):
+def test_a_job_embeds_each_image_once_and_its_receipts_hold(image_model, tmp_path, monkeypatch):
+    client = Client.local()
     paths = np.array(save_pictures(tmp_path, range(300, 330)), object)
     client.select([picture(998), picture(999)])  # loads the model
     seen, embed = [], Dinov2.__call__

@@ -1,7 +1,6 @@
 """Logs, metrics, and unexpected errors."""
 
 import json
-import logging
 
 import pytest
 from grpc import StatusCode

@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import psutil
@@ -15,6 +14,7 @@ from grpc import StatusCode
 from querypick.client import Client
 from querypick.server.runtime import call
 from querypick.server.runtime.workers import messages, model_host, pool, processes
+from tests.images import save_pictures
 from tests.server.helpers import (
     END,
     blobs,
@@ -159,6 +159,13 @@ def test_a_stream_that_waits_for_a_large_slot_holds_no_worker_and_loses_no_chunk
         assert [reply.result()[-1] for reply in waiting] == [expected] * 4
 
 
+def test_an_idle_workers_death_is_seen_after_a_reply_of_many_parts(start_server, started):
+    server = start_server(metrics_port=0)
+    assert len(select(server, np.tile(LARGE, (3, 1)), score_pool=True).pool_scores) == 3 * len(LARGE)
+    started["gate"][0].kill()
+    wait_until(lambda: exits(server, "died") == 1)
+
+
 def test_a_worker_that_keeps_too_much_memory_is_retired(start_server, gate, started):
     server = start_server(metrics_port=0)
     assert len(select(server, SMALL, seed=gate.LEAK)) == 10
@@ -203,9 +210,10 @@ def test_a_warning_is_logged_without_its_text(client, gate, logged):
 def test_a_second_round_finds_its_vectors_from_another_worker(
     start_server, started, tiny_image_model, tmp_path
 ):
-    from tests.images import write_images
-
-    server, paths = start_server(image_model=tiny_image_model, metrics_port=0), write_images(tmp_path)
+    server, paths = (
+        start_server(image_model=tiny_image_model, metrics_port=0),
+        save_pictures(tmp_path, range(12)),
+    )
 
     def round_of_images():
         stages = set()

@@ -26,6 +26,7 @@ _BUFFERED_BYTES = 4 * MIB  # what gRPC takes in for a stream that waits, before 
 _HEARTBEAT_SECONDS = 5.0  # the last progress is repeated, so that a proxy does not take the call for idle
 _CHUNK_BYTES = 2**16  # a message this long is not the upload's last
 _OBJECT_BYTES = 64
+_OPENING_LANE = "opening"  # most streams prove large, and need not wait behind small calls to learn it
 
 
 class Call:
@@ -88,8 +89,8 @@ class Call:
                 f"use at most {capacity.large_memory // MIB:,}; stream it over gRPC, or raise "
                 "QUERYPICK_MAX_MEMORY_MB",
             )
-        claim = Claim(max(room, memory), decoding > capacity.reserve, self._record.strategy)
-        await self._admit(claim, self._kept_bytes)
+        lane = _OPENING_LANE if self._method.streams else self._record.strategy
+        await self._admit(Claim(max(room, memory), decoding > capacity.reserve, lane), self._kept_bytes)
 
     async def _admit(self, claim: Claim, in_use: int = 0) -> None:
         await self._admission.claim(self._ticket, claim, in_use + _BUFFERED_BYTES)

@@ -60,9 +60,10 @@ class Link(asyncio.Protocol):
             if self.has_ended:
                 raise WorkerEnded
             self._arrival.clear()
-            self._transport.resume_reading()
             await self._arrival.wait()
         message, raw = self._unread.popleft()
+        if len(self._unread) == _MOST_UNREAD:
+            self._transport.resume_reading()
         self._owes_answer, self.missed_its_call = isinstance(message, Need | Read), False
         if isinstance(message, Done):
             self.is_working, self.kept = False, messages.WORKER_BYTES + message.grown

@@ -90,7 +90,9 @@ class WorkerPool:
         try:
             with theirs, their_lifeline:
                 arguments = self._settings, self._host, messages.HAS_WINDOW
-                process = await asyncio.to_thread(processes.start, WORKER, [theirs, their_lifeline], *arguments)
+                process = await asyncio.to_thread(
+                    processes.start, WORKER, [theirs, their_lifeline], *arguments
+                )
             worker = Link(process, lifeline, self._ended)
         except OSError as error:
             ours.close()

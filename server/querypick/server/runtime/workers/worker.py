@@ -44,7 +44,13 @@ def preload() -> None:
         pass
 
 
-def main(connection: socket.socket, lifeline: socket.socket, settings: ServerSettings, host: Address, has_window: bool) -> None:
+def main(
+    connection: socket.socket,
+    lifeline: socket.socket,
+    settings: ServerSettings,
+    host: Address,
+    has_window: bool,
+) -> None:
     """Say what the capacity is, or why the settings cannot work, and then serve until the front has gone."""
     channel, stops = Channel(connection, _window(lifeline) if has_window else None), _Stops(lifeline)
     warned = _collect_warnings()
