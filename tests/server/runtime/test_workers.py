@@ -75,7 +75,7 @@ def test_a_reply_does_not_depend_on_the_threads(start_server, strategy):
     for threads in (1, 3):
         with Client(start_server(threads=threads).address) as client:
             replies.append(client.select(*blobs(rows=5000), strategy=strategy, score_pool=True))
-    np.testing.assert_array_equal(replies[0].scores, replies[1].scores)
+    np.testing.assert_array_equal(replies[0].pool_scores, replies[1].pool_scores)
     np.testing.assert_array_equal(replies[0].indices, replies[1].indices)
 
 
