@@ -138,8 +138,7 @@ def _result(request: Request, outcome: Outcome) -> Answer:
         warnings=list(dict.fromkeys(outcome.warnings + result.warnings)),
     )
     if guesses is not None:
-        has_chances = request.tolerance or not request.rows.target.needs_tolerance
-        confidence = 1 - guesses.doubts if has_chances else None
+        confidence = 1 - guesses.doubts if guesses.has_doubts else None
         result = replace(
             result, predictions=guesses.predictions, confidence=confidence, intervals=guesses.intervals
         )

@@ -30,6 +30,7 @@ from querypick.strategies.targets.inputs import check_length
 
 # Turns a query's tables into features, and leaves any other query as it is.
 Prepare: TypeAlias = Callable[[Query, Run], Query]
+UNKNOWN_DOUBT = 0.1
 
 
 class Request:
@@ -156,7 +157,8 @@ class Request:
             self.result = replace(self.result, classifier=pool.classifier_name)
         elif len(labels):  # too few or too alike to learn from; the doubt is Laplace's rule of succession
             middle = np.full(pool.size, np.argsort(target.sort_keys(labels))[len(labels) // 2])
-            predictions = Predictions(labels[middle], np.full(pool.size, 1 / (len(labels) + 2)))
+            doubts = None if target.needs_tolerance else np.full(pool.size, 1 / (len(labels) + 2))
+            predictions = Predictions(labels[middle], doubts)
         else:
             return None
         if labeled is not None and not target.needs_tolerance:  # a measurement need not repeat
@@ -173,8 +175,10 @@ class Request:
 
     def _guesses(self, predictions: Predictions, source: Source) -> Guesses:
         labels, doubts, intervals = predictions
-        doubts = np.zeros(len(labels)) if doubts is None else doubts
-        return Guesses(labels, self.rows.keys(labels), doubts, source, intervals=intervals)
+        start = np.full(len(labels), UNKNOWN_DOUBT) if doubts is None else doubts
+        return Guesses(
+            labels, self.rows.keys(labels), start, source, intervals=intervals, has_doubts=doubts is not None
+        )
 
 
 def _bought(ranked: Indices, chances: Floats, is_copy: Mask, budget: Budget) -> Indices:

@@ -23,6 +23,7 @@ class Guesses:
     source: Source = Source.SERVER
     digest: int = 0  # it changes when the predictions of an audit do
     intervals: Floats | None = None
+    has_doubts: bool = True  # if not, `doubts` are only a start for the calibration
 
     def __getitem__(self, rows: slice | Indices) -> "Guesses":
         return replace(

@@ -257,7 +257,7 @@ class JobRound:
         ):
             self._warnings.append(
                 f"{len(dear):,} rows cost more than the budget and count as errors, of which "
-                f"{self._allowed:,} are allowed; a budget of {self._budget.costs[dear].max():g} reaches them all"
+                f"{self._allowed:,} are allowed; the dearest costs {self._budget.costs[dear].max():g}"
             )
         if evidence and evidence.bound_once_answered <= self._allowed:
             self._warnings.append(
