@@ -15,6 +15,7 @@ from benchmarks.goals.jobs import (
     NARROWED,
     ROWS,
     SUITES,
+    Case,
     play,
     rounds,
     start,
@@ -51,8 +52,7 @@ def test_an_audit_that_drops_the_draw_that_does_not_fit_is_caught(monkeypatch):
         "_carried",
         lambda ledger, state, rows: carried(ledger, replace(state, carried_fraction=0), rows),
     )
-    case = BUDGET_CASES["errors that cost most of the budget"]
-    assert not keeps_promise([play(COMPLETE, case, seed) for seed in range(6)])
+    assert not keeps_promise([play(COMPLETE, Case(costs=(BUDGET - 1,)), seed) for seed in range(6)])
 
 
 def test_an_audit_that_outlives_its_tolerance_is_caught(monkeypatch):
@@ -65,12 +65,11 @@ def test_an_audit_that_outlives_its_tolerance_is_caught(monkeypatch):
 def test_under_a_budget_dear_rows_are_drawn_as_often_as_their_receipts_say():
     """Each draw's bet over its chance is an unbiased estimate of the bet times the rows of its kind."""
     observed = expected = 0.0
-    for seed in range(12):
+    for seed in range(8):
         job, _ = start(COMPLETE, BUDGET_CASES["errors that cost most of the budget"], seed)
         job.world.costs[: ROWS // 4] = 30
         job.world.truth, stake = job.world.predictions, 0.0
-        for _ in range(15):
-            job.ask()
+        while job.ask().status.stage != "done":
             assert 0 < job.world.costs[job.picks].sum() <= BUDGET
             receipts = decode(list(job.issued.values()))[0]
             observed += receipts["fraction"][job.world.costs[job.picks] > 2].sum()

@@ -86,16 +86,15 @@ def test_another_tolerance_starts_the_evidence_again(client):
 
 
 def test_a_regressor_that_is_refitted_on_the_audit_is_not_the_one_proved(client):
-    """It is right on every labeled row, and far off on all others."""
-
     def refitted(job):
-        off = VALUES[job.pool] + 50 + len(job.labeled)
-        own = {"model_values": off, "model_spread": np.full(len(off), 0.01)}
+        own = fixed_regressor(job)
+        own["model_values"] += len(job.labeled) / 1000
         return own | {"labeled_model_values": VALUES[job.labeled]} if job.labeled else own
 
     job = Job(client, VALUES, task="regression", goal=WITHIN_3, batch_size=30)
     list(job.rounds(refitted))
     assert any("the server's model" in warning for warning in job.last.warnings)
+    assert not np.allclose(job.last.predictions, refitted(job)["model_values"], rtol=0, atol=1e-3)
     assert (abs(job.last.predictions - VALUES[job.pool]) > 3).sum() / SIZE <= 0.15
 
 

@@ -110,7 +110,7 @@ class Job:
         )
         if query.budget is not None:
             rows = np.arange(self.upload.rows)
-            budget = checked_budget(query.costs, query.budget, query.batch_size, len(rows), barred=rows[:0])
+            budget = checked_budget(query.costs, query.budget, query.batch_size, len(rows), barred=rows)
             self.upload.affordable = budget.most_rows(rows)
             claim_more()
         if self.upload.call == "select" and query.goal is None:
