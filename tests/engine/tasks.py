@@ -17,8 +17,10 @@ def as_task(task, with_members=False, **fields):
     if fields.get("classifier") not in TARGETS[task].classifiers:
         fields.pop("classifier", None)
     if with_members and members is None and given is not None:  # they differ by more, the less sure the model
-        sharp = given**4 / (given**4).sum(axis=1, keepdims=True)
-        members = np.stack([given, sharp, given[:, ::-1] * 0.1 + 0.9 * given], axis=1)
+        leaning = given[:, None] * np.stack(
+            [np.ones(classes), 1.5 ** np.arange(classes), 0.7 ** np.arange(classes)]
+        )
+        members = leaning / leaning.sum(axis=2, keepdims=True)
     if task == "multilabel":
         tags = None if labels is None else labels[:, None] == np.arange(classes)
         model = dict(zip(names[1:], (given, for_labeled, members), strict=True))

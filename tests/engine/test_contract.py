@@ -220,13 +220,15 @@ def test_ties_break_by_the_seed(name):
 
 
 @pytest.mark.parametrize("kind", ORDER_PROBLEMS)
-def test_the_order_of_rows_does_not_matter(pick, name, kind):
+def test_the_order_of_rows_does_not_matter(pick, task, name, kind):
     data = ORDER_PROBLEMS[kind]()
     if data["unlabeled"] is None and STRATEGIES[name].needs_features:
         name = "auto"
     params = {key: value for key, value in SMALL_SAMPLES.items() if key in STRATEGIES[name].model_fields}
     other = shuffled(data)
     first, second = (pick(name, **given, params=params, seed=3) for given in (data, other))
+    if task == "items" and data["unlabeled"] is None:  # such a row is no more than its items' doubts
+        data, other = ({"probabilities": np.sort(given["probabilities"])} for given in (data, other))
     assert contents(other, second.indices) == contents(data, first.indices)
     np.testing.assert_allclose(second.scores, first.scores, rtol=1e-4, atol=1e-7)
 
