@@ -5,8 +5,10 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from hypothesis import strategies as st
 from scipy import sparse
 
+from querypick.common.errors import InvalidInput
 from querypick.v1 import service_pb2 as pb
 from querypick.v1.arrays import NUMBER_TYPES
+from querypick.v1.fields import refuse_foreign
 from querypick.v1.strategies_pb2 import Strategy
 
 EDGES = [0, 1, 2, 3, 7, 255, 10**4, 10**6, 2**31 - 1]
@@ -117,13 +119,48 @@ def valid_request(rng):
             "labeled": features(rng, numbers[rows:], kind),
             "labels": rng.choice(names, known).tolist(),
         }
-    return pb.SelectQueriesRequest(
+    request = pb.SelectQueriesRequest(
         unlabeled=features(rng, numbers[:rows], kind),
         strategy={str(rng.choice([field.name for field in Strategy.DESCRIPTOR.fields])): {}},
         batch_size=int(rng.choice([1, 3, 40])),
         seed=int(rng.integers(2**63)),
         **fields,
     )
+    return for_another_task(rng, request, rows)
+
+
+def for_another_task(rng, request, rows):
+    """The same rows with values, tags or items in place of classes. Costs may come with any."""
+    known = len(request.labels)
+    kind = str(rng.choice(["classification", "regression", "multilabel", "items"], p=[0.4, 0.2, 0.2, 0.2]))
+
+    def numbers(count):
+        return awkward_numbers(rng, count + 1, 1)[1:, 0]
+
+    optional = {"costs": np.abs(numbers(rows)), "budget": abs(float(numbers(1)[0])) * 3}
+    fields, counts = {}, rng.integers(4, size=rows)
+    if kind == "regression":
+        fields = {"task": pb.TASK_REGRESSION, "label_values": numbers(known)}
+        optional |= {"model_values": numbers(rows), "model_spread": np.abs(numbers(rows))}
+        optional["member_values"] = matrix(rng, awkward_numbers(rng, rows, 3))
+    elif kind == "multilabel":
+        tags = [{"names": rng.choice(list("ab"), rng.integers(3)).tolist()} for _ in range(known)]
+        fields = {"task": pb.TASK_MULTILABEL, "label_tags": tags}
+    elif kind == "items":
+        items = probabilities(rng, int(counts.sum()), len(request.classes) or 2)
+        fields = {"item_probabilities": items, "item_counts": counts}
+    for field, _ in request.ListFields():
+        try:
+            refuse_foreign(kind, [field.name])
+        except InvalidInput:
+            request.ClearField(field.name)
+    if kind != "classification" and rng.random() < 0.7:  # most strategies serve only classes
+        request.ClearField("strategy")
+        request.strategy.auto.SetInParent()
+        request.ClearField("classifier")
+    fields |= {name: value for name, value in optional.items() if rng.random() < 0.25}
+    request.MergeFrom(pb.SelectQueriesRequest(**fields))
+    return request
 
 
 def damage(draw, message):

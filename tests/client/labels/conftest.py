@@ -4,7 +4,7 @@ import pytest
 
 from querypick.client import Client
 from querypick.engine import Answer
-from querypick.server.core import cost, job
+from querypick.server.core import job
 
 
 class Engine:
@@ -25,6 +25,4 @@ def engine(monkeypatch):
     engine = Engine()
     for call in ("select", "predict", "review"):
         monkeypatch.setattr(job, call, engine)
-    for estimate in ("estimate_bytes", "review_bytes"):
-        monkeypatch.setattr(cost, estimate, lambda *_: 0)
     return engine
