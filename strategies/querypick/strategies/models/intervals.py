@@ -11,7 +11,7 @@ from querypick.strategies.numerics.arrays import Floats
 
 LEVEL = 0.9
 LEAST_ERRORS = 9  # of fewer, even the largest is exceeded more than one time in ten
-SHAPES = (0.3, 2.0)
+SHAPES = (0.3, 1.5)  # a normal error has 1.35, and much more would deny that small errors occur
 
 
 class Calibration(NamedTuple):

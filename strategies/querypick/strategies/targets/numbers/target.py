@@ -90,7 +90,7 @@ class Numbers(Target):
 
     def row_bytes(self, work: Work) -> int:
         """The outputs and their copies. With features, `auto` fits a model even beside the caller's."""
-        rows = 160 * (work.rows + work.labeled_rows) + 5 * work.rows * work.members
+        rows = 160 * (work.rows + work.labeled_rows) + 10 * work.rows * work.members
         if not work.row_width:
             return rows
         return rows + 40 * BASIS_ROWS**2 + (_regressor_bytes(work) if work.classifier is None else 0)
