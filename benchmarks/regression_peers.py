@@ -1,4 +1,4 @@
-"""The peers of `benchmarks.regression`. Each gets standardised rows, their values or NaN, a count and a seed."""
+"""The peers of `benchmarks.regression`. Each gets standardised rows, values or NaN, a count and a seed."""
 
 from collections.abc import Callable
 from functools import partial
