@@ -100,7 +100,7 @@ class Splitter:
         return records, int(starts[-1])
 
     def _cells(self, data: _Bytes, offsets: Rows) -> pa.Array:
-        cells = cut(data, offsets.astype(np.int64))
+        cells = cut(data, offsets.astype(np.int64, copy=False))
         if self._mark != self._delimiter:
             cells = pc.replace_substring(cells.view(pa.large_binary()), self._mark, self._delimiter)
             cells = cells.view(pa.large_string())

@@ -86,10 +86,9 @@ def write_frame(
 
         pq.write_table(pa.table({name: _arrow(column) for name, column in frame.items()}), path)
     elif suffix == ".jsonl":
+        names, encode = list(frame.columns), json.JSONEncoder(ensure_ascii=False, default=jsonable).encode
         with path.open("w", encoding="utf-8", newline="") as stream:
-            for row in _rows(frame):
-                record = dict(zip(frame.columns, row, strict=True))
-                stream.write(json.dumps(record, ensure_ascii=False, default=jsonable) + "\n")
+            stream.writelines(encode(dict(zip(names, row, strict=True))) + "\n" for row in _rows(frame))
     else:
         # A source with semicolons comes from a locale whose spreadsheet program expects them.
         _write_delimited(
@@ -113,9 +112,11 @@ def _blocks(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _rows(frame: pd.DataFrame) -> Iterator[list[Any]]:
-    for typed in _blocks(frame):
-        block = typed.astype(object)
-        yield from block.where(block.notna(), None).to_numpy().tolist()
+    for block in _blocks(frame):
+        columns = (
+            column.astype(object).to_numpy(na_value=None, copy=True).tolist() for _, column in block.items()
+        )
+        yield from map(list, zip(*columns, strict=True))
 
 
 def _arrow(column: pd.Series) -> pa.Array:

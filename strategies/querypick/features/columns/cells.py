@@ -57,12 +57,15 @@ class Strings:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Strings:
-        distinct = list(dict.fromkeys(cells))
-        trimmed = list(map(str.strip, distinct))
+        # Each row first gets the row in which its cell first occurs, so that all else is done once a cell.
+        firsts: dict[str, int] = {}
+        rows = np.fromiter(map(firsts.setdefault, cells, count()), np.intp, len(cells))
+        trimmed = list(map(str.strip, firsts))
         values = sorted(filterfalse(_is_missing, dict.fromkeys(trimmed)))
         position = dict(zip(values, count()))
-        code_of = dict(zip(distinct, map(position.get, trimmed, repeat(MISSING)), strict=True))
-        codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+        codes = np.empty(len(cells), np.int32)
+        codes[list(firsts.values())] = list(map(position.get, trimmed, repeat(MISSING)))
+        codes = codes[rows]
         return cls(values, codes, np.bincount(codes[codes != MISSING], minlength=len(values)))
 
     @property

@@ -184,16 +184,30 @@ def _paired(left: Points, right: Points, run: Runner) -> Floats:
 
 def _quick_distances_from(left: Points) -> DistancesTo:
     """As `squared_distances`, with the norms as two more columns of the product. That saves a fifth."""
-    columns = left.matrix.shape[1]
-    if sparse.issparse(left.matrix) or len(left) < 4 * columns:
+    if not _repays_widening(left):
         return partial(squared_distances, left.gathered())
-    wide_left = np.column_stack([left.values * -2, left.norms, np.ones_like(left.norms)])
+    wide_left = _as_left(left)
+    return lambda right: np.asarray(wide_left @ _as_right(right).T)
 
-    def distances_to(right: Points) -> Floats:
-        wide_right = np.column_stack([right.values, np.ones_like(right.norms), right.norms])
-        return np.asarray(wide_left @ wide_right.T)
 
-    return distances_to
+def quick_distances_to(right: Points) -> DistancesTo:
+    """The same, for many blocks on the left."""
+    if not _repays_widening(right):
+        return partial(squared_distances, right=right.gathered())
+    wide_right = _as_right(right)
+    return lambda left: np.asarray(_as_left(left) @ wide_right.T)
+
+
+def _repays_widening(points: Points) -> bool:
+    return not sparse.issparse(points.matrix) and len(points) >= 4 * points.matrix.shape[1]
+
+
+def _as_left(points: Points) -> Floats:
+    return np.column_stack([points.values * -2, points.norms, np.ones_like(points.norms)])
+
+
+def _as_right(points: Points) -> Floats:
+    return np.column_stack([points.values, np.ones_like(points.norms), points.norms])
 
 
 def _precise_distances_from(left: Points) -> DistancesTo:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from querypick.strategies.numerics.blocks import (
     squared_distances,
 )
 from querypick.strategies.numerics.greedy import Gains, Ranked, lazy_greedy, top
-from querypick.strategies.numerics.neighbours import nearest
+from querypick.strategies.numerics.neighbours import DistancesTo, nearest, quick_distances_to
 from querypick.strategies.pool import Pool
 from querypick.strategies.space.copies import among
 
 ROWS_PER_PICK = 4  # a shortlist yields at most a quarter of its rows; a larger batch takes further shortlists
+MANY_ROWS = 16_384  # enough to repay preparing the targets for a quicker product
 LEAST_WEIGHT = 1e-12  # keeps float32 products clear of denormals
 SPARSE_SHARE = 1 / 16  # below this share of a tile, gathering the cells that count beats sweeping them all
 
@@ -56,8 +58,12 @@ class Cover:
         self._kernel = rbf(self._squared.copy(), self._width)
 
     def evaluate(self, rows: Indices, stage: str | None = None) -> Floats:
+        distances: DistancesTo = partial(squared_distances, right=self._targets)
+        if len(rows) > MANY_ROWS:
+            distances = quick_distances_to(self._targets)
+
         def block_gains(span: slice) -> Floats:
-            return self._gains(squared_distances(self._seen(rows[span]), self._targets))
+            return self._gains(distances(self._seen(rows[span])))
 
         blocks = spans(len(rows), max(len(self._targets), row_width(self._pool.features)))
         return np.concatenate(self._pool.run.map(block_gains, blocks, stage))
