@@ -28,9 +28,11 @@ def knapsack(worths: Floats, costs: Floats, limit: float, count: int) -> Indices
         return np.sort(affordable[by_worth[:count]])
     # Without the nudge, entries whose worth is a line in their cost would all turn a profit at one rate.
     nudged = worths * np.linspace(1 + NUDGE, 1, len(worths))
-    order = np.argsort(_exchange_rate(nudged, costs, limit, count) * costs - nudged, kind="stable")
+    rate = _exchange_rate(nudged, costs, limit, count)
+    order = np.argsort(rate * costs - nudged, kind="stable")
     cut = min(leading(costs[order], limit), count)
-    starts = (_solve_core(worths, costs, order, cut, limit, count), by_worth[:1], order[cut : cut + 1])
+    solved = _solve_core(worths, costs, rate, order, cut, limit, count)
+    starts = (solved, by_worth[:1], order[cut : cut + 1])
     answers = [_filled(start, order, costs, limit, count) for start in starts]
     return np.sort(affordable[max(answers, key=lambda answer: math.fsum(worths[answer]))])
 
@@ -63,13 +65,19 @@ def _exchange_rate(worths: Floats, costs: Floats, limit: float, count: int) -> f
     return float(np.exp(high))
 
 
-def _solve_core(worths: Floats, costs: Floats, order: Indices, cut: int, limit: float, count: int) -> Indices:
+def _solve_core(
+    worths: Floats, costs: Floats, rate: float, order: Indices, cut: int, limit: float, count: int
+) -> Indices:
     """Keeps the head of `order`, and finds the best set among the entries on both sides of the `cut`."""
     kept = order[: max(0, min(cut - CORE // 2, len(order) - CORE))]
     room, slots = limit * (1 + ROUNDING) - math.fsum(costs[kept]), count - len(kept)
     rest = order[len(kept) :]
     core = rest[costs[rest] <= room][:CORE]
     counted = int(slots < leading(np.sort(costs[core]), room))
+    # A set is dropped once all the profit that is still to come could not make it match the greedy one.
+    greedy = _filled(kept, core, costs, limit, count)[len(kept) :]
+    to_match = worths[greedy].sum() * (1 - NUDGE)
+    profits = np.maximum(worths[core] - rate * costs[core], 0)
 
     spent, worth, sizes, sets = np.zeros(1), np.zeros(1), np.zeros(1, np.intp), np.zeros(1, np.uint64)
     for bit, entry in enumerate(core):
@@ -78,7 +86,9 @@ def _solve_core(worths: Floats, costs: Floats, order: Indices, cut: int, limit: 
         worth = np.append(worth, worth[grows] + worths[entry])
         sizes = np.append(sizes, sizes[grows] + counted)
         sets = np.append(sets, sets[grows] | np.uint64(1 << bit))
-        best = _frontier(spent, worth, sizes)
+        bounds = worth + rate * (room - spent) + profits[bit + 1 :].sum()
+        hopeful = np.flatnonzero(bounds >= min(to_match, bounds.max()))
+        best = hopeful[_frontier(spent[hopeful], worth[hopeful], sizes[hopeful])]
         spent, worth, sizes, sets = spent[best], worth[best], sizes[best], sets[best]
 
     bits = np.uint64(1) << np.arange(len(core), dtype=np.uint64)
