@@ -1,5 +1,8 @@
 """Rows of tokens, spans or boxes."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -131,3 +134,11 @@ def test_a_bad_item_is_named(item, message):
     with Client.local() as client, pytest.raises(QueryPickError, match=f"(?i){message}") as error:
         client.select(item_probabilities=rows)
     assert error.value.row == 2
+
+
+@pytest.mark.parametrize("page", ["spans-and-boxes.md", "costs.md"])
+def test_the_last_example_of_a_page_prints_what_it_says(page, capsys):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    code = re.findall(r"```python\n(.*?)```", text, re.DOTALL)[-1]
+    exec(code, {})
+    assert capsys.readouterr().out == code.rpartition("  # ")[2]
