@@ -104,6 +104,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         exclude=checked.exclude,
         pending=checked.pending,
         score_all=query.score_pool,
+        has_goal=query.goal is not None,
         omit_masses=query.omit_pool_masses,
     )
     return pool, space

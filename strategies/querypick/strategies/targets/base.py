@@ -72,6 +72,7 @@ class Problem:
     column_groups: Indices | None = None  # for each dense column, which of a table's columns it came from
     prior: Floats | None = None  # what the classes' names say of each row; only for `auto`
     labeled_prior: Floats | None = None
+    has_goal: bool = False  # if so, what counts is the errors left in this pool, and not the model
     origin: Self | None = None  # the pool that this one was derived from
 
     def __post_init__(self) -> None:

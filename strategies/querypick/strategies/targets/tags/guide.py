@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from querypick.strategies.models.tagger import tag_order
+from querypick.strategies.models.ridge import evenly
+from querypick.strategies.models.tagger import HEIGHT, tag_order
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import (
     Embedding,
@@ -14,28 +15,42 @@ from querypick.strategies.numerics.blocks import (
     squared_distances,
 )
 from querypick.strategies.numerics.greedy import Gains
+from querypick.strategies.numerics.measures import ranks
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.numerics.once import once
 from querypick.strategies.space.sphere import UnitSphere
 from querypick.strategies.targets.base import LEAST_UNCERTAINTY, Guide, Problem
 from querypick.strategies.targets.tags.outputs import CHANCES
 
-HEIGHT = 0.25
+FOCUS = 4
 TAG_WIDTH = 1.7  # in median distances to a label
 LIKELY_ROWS = 256  # that stand for a tag
 TAGS_PER_ROW = 6
-KNOWN_LABELS = 20  # with so many rows of a tag, a sure row is worth half
-DOUBT_SHARE = 0.3
-SCALE_ROWS = 512
+KNOWN_LABELS = 50
+CERTAINTY = 12
+DOUBT_SHARE = 0.2
+SCALE_ROWS = 256
 RANKED_ROWS = 1024
-KEEP = 1.0
+TINY = 1e-30
+
+
+class SetGuide(Guide):
+    """Covers the rows whose predicted set is likeliest to be wrong, for a job that counts such rows."""
+
+    oversampling = 1 + FOCUS / 3
+
+    def weights(self, rows: Indices, stands_for: Floats, to_covered: object) -> Floats:
+        return stands_for * self.uncertainty[rows] * ranks(self.problem.doubts[rows], stands_for) ** FOCUS
+
+    def embedding(self, sample: Indices) -> Embedding:
+        return UnitSphere.fit(self.problem.points[sample], HEIGHT)
 
 
 class TagGuide(Guide):
     """Covers each tag's likely rows with rows that have the tag, and rare tags first.
 
         gain(z) = sum_t worth_t(z) / (1 + n_t) * cover_t(z) + a share of the usual coverage of doubt
-        worth_t = p_t^2 (1 - p_t n_t / (n_t + 20))
+        worth_t = p_t^2 (1 - p_t n_t / (n_t + 50)) (1 - p_t^12)
 
     p_t is the chance of tag t, and n_t counts its labeled rows and those expected among the picks, so tags
     take turns. cover_t is what z adds to the mean kernel from the tag's likely rows to the nearest with it.
@@ -80,27 +95,26 @@ class TagGuide(Guide):
 
     def gains(self, coverage: Gains, rows: Indices, weights: Floats, picked: Indices) -> Gains:
         tags = TagCover(self.problem, rows, weights / self._doubts(rows), self._embed, self._width)
-        some = (
-            rows[np.argsort(-self.priority[rows], kind="stable")[:SCALE_ROWS]],
-            rows[:: -(-len(rows) // SCALE_ROWS)],
-        )
         for row in np.r_[self.problem.pending, picked]:
             self.problem.run.check()
             tags.commit(row)
-        tiny = np.finfo(np.float32).tiny
-        best_tags, best_coverage = (
-            max(part.evaluate(np.concatenate(some)).max(), tiny) for part in (tags, coverage)
-        )
-        return Blend((tags, coverage), ((1 - DOUBT_SHARE) / best_tags, DOUBT_SHARE / best_coverage))
+        # The two terms are put on one scale by the best that each finds among some likely winners.
+        leading = rows[np.argsort(-self.priority[rows], kind="stable")[:SCALE_ROWS]]
+        some = np.r_[leading, rows[evenly(len(rows), SCALE_ROWS)]]
+        best_tags, best_coverage = (max(float(part.evaluate(some).max()), TINY) for part in (tags, coverage))
+        return Blend((tags, coverage), ((1 - DOUBT_SHARE) * best_coverage / best_tags, DOUBT_SHARE))
 
     def _doubts(self, rows: Indices) -> Floats:
         return LEAST_UNCERTAINTY + self.problem.doubts[rows]
 
 
 def worth(chances: Floats, counts: Indices) -> Floats:
-    """A tag with few rows needs sure ones. One with many needs those that its model might miss."""
+    """A tag with few rows needs likely ones, and a tag with many those that its model might miss.
+
+    A model that is certain learns nothing from the label, however few there are.
+    """
     known = np.asarray(counts / (counts + KNOWN_LABELS), np.float32)
-    return np.asarray(chances**2 * (1 - known * chances))
+    return np.asarray(chances**2 * (1 - known * chances) * (1 - np.maximum(chances, 0.1) ** CERTAINTY))
 
 
 class TagCover:
@@ -125,7 +139,7 @@ class TagCover:
             nearest(self._points[own], labeled[np.flatnonzero(has)], problem.run)
             for own, has in zip(self._likely, labels, strict=True)
         ]
-        self._covered = KEEP * rbf(np.square(distances, dtype=np.float32), width)
+        self._covered = rbf(np.square(distances, dtype=np.float32), width)
 
     def evaluate(self, rows: Indices) -> Floats:
         def gains(span: slice) -> Floats:

@@ -22,7 +22,7 @@ from querypick.strategies.targets.base import (
 )
 from querypick.strategies.targets.inputs import Given, Sent, Work
 from querypick.strategies.targets.tags import memory
-from querypick.strategies.targets.tags.guide import TagGuide
+from querypick.strategies.targets.tags.guide import SetGuide, TagGuide
 from querypick.strategies.targets.tags.outputs import (
     CHANCES,
     CONFIDENCE,
@@ -124,7 +124,7 @@ class Tags(Target):
         return float(self.uncertainty(problem, "entropy").mean() / np.log(2))
 
     def guide(self, problem: Problem) -> Guide:
-        return TagGuide(problem)
+        return SetGuide(problem) if problem.has_goal else TagGuide(problem)
 
     def row_bytes(self, work: Work) -> int:
         return memory.row_bytes(work)
