@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from querypick.server.http.codec import is_map, is_repeated
 from querypick.server.http.connection import TIMEOUT_HEADER
+from querypick.server.http.descriptors import is_map, is_repeated
 from querypick.v1 import service_pb2 as pb
 
 HEALTH_PATH, DESCRIPTION_PATH = "/health", "/openapi.json"
