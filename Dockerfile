@@ -22,11 +22,13 @@ ENV PATH=/opt/querypick/bin:/usr/local/bin:/usr/bin:/bin \
     QUERYPICK_EMBEDDING_MODEL=/opt/querypick/models/all-MiniLM-L6-v2 \
     QUERYPICK_IMAGE_MODEL=/opt/querypick/models/dinov2-small \
     QUERYPICK_HOST=0.0.0.0 \
+    QUERYPICK_HTTP_PORT=50080 \
     QUERYPICK_HEALTH_PORT=50052
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 WORKDIR /data
-EXPOSE 50051
+# gRPC, and JSON over HTTP.
+EXPOSE 50051 50080
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s CMD ["querypick", "health"]
 ENTRYPOINT ["querypick"]
 CMD ["serve"]

@@ -11,11 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+WITH_HTTP = ("--http-port", "0")
+
 
 @dataclass(frozen=True)
 class ServerProcess:
     address: str
     process: subprocess.Popen[str]
+    http_address: str | None  # only with WITH_HTTP among the options
 
 
 @contextmanager
@@ -28,9 +31,10 @@ def serving(*options: str) -> Iterator[ServerProcess]:
             first = process.stderr.readline()
             if not first.startswith("{"):
                 raise RuntimeError(f"the server did not start: {first}")
-            address = json.loads(first)["address"]
+            listening = json.loads(first)
+            http_address = f"127.0.0.1:{listening['http_port']}" if "http_port" in listening else None
             draining.start()
-            yield ServerProcess(address, process)
+            yield ServerProcess(listening["address"], process, http_address)
         finally:
             process.terminate()
             if draining.is_alive():

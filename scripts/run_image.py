@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import psutil
 from PIL.Image import linear_gradient
 from sklearn.datasets import load_wine
@@ -17,6 +18,7 @@ from querypick.client import Client, QueryPickError
 
 TOKEN = "image-check"
 ADDRESS = "127.0.0.1:50051"
+HTTP_PORT = 50080
 STRATEGIES = ("auto", "usbf", "bhattacharyya")
 
 
@@ -94,6 +96,23 @@ def check_sdk() -> None:
         expect("a call without the token is refused", code == "UNAUTHENTICATED", code)
 
 
+def check_http() -> None:
+    features, _ = load_wine(return_X_y=True)
+    request = {"unlabeled": {"dense": {"shape": features.shape, "values": features.ravel().tolist()}}}
+    select, bearer = "/querypick.v1.QuerySelectionService/SelectQueries", {"Authorization": f"Bearer {TOKEN}"}
+    with (
+        httpx.Client(base_url=f"http://127.0.0.1:{HTTP_PORT}", timeout=120, trust_env=False) as http,
+        Client(ADDRESS, TOKEN) as client,
+    ):
+        expect("health answers over HTTP", http.get("/health").status_code == 200)
+        reply = http.post(select, json=request, headers=bearer)
+        picked = [pick["index"] for pick in reply.json().get("picks", [])]
+        expect("HTTP picks what gRPC picks", picked == list(client.select(features).indices), reply.text)
+        expect("HTTP refuses a call without the token", http.post(select, json=request).status_code == 401)
+        description = http.get("/openapi.json", headers=bearer).json()
+        expect("the OpenAPI description has the proto's comments", bool(description["info"]["description"]))
+
+
 def check_command(image: Image) -> None:
     wine = load_wine(as_frame=True).frame
     wine["target"] = wine["target"].where(wine.index % 10 == 0).astype("Int64")
@@ -121,7 +140,9 @@ def main() -> None:
             expect("with a token, it starts", '"listening"' in first_line, first_line)
             expect("it does not run as root", 0 not in psutil.Process(server.pid).uids())
             expect("the health check passes", image.is_healthy())
+            expect("it exposes the HTTP port", f"{HTTP_PORT}/tcp" in image.config["ExposedPorts"])
             check_sdk()
+            check_http()
             check_command(image)
             server.terminate()
             expect("SIGTERM ends it cleanly", server.wait(60) == 0)

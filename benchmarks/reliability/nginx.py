@@ -1,16 +1,17 @@
 """A real nginx on the shipped deploy/nginx.conf, with only its ports changed."""
 
+import re
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 SHIPPED = Path(__file__).parents[2] / "deploy/nginx.conf"
-SHIPPED_ADDRESSES = ("127.0.0.1:50051", "127.0.0.1:50061", "127.0.0.1:50062")
+SHIPPED_PORTS = (50051, 50061, 50062, 50080, 50081, 50082)  # nginx and two replicas, for gRPC and then HTTP
 MAIN = """
 daemon off;
 worker_processes 2;
@@ -29,6 +30,7 @@ http {
 @dataclass(frozen=True)
 class Proxy:
     address: str
+    http_address: str
     log: Path
 
     def attempts(self) -> list[list[str]]:
@@ -37,14 +39,14 @@ class Proxy:
 
 
 @contextmanager
-def proxying(first: str, second: str) -> Iterator[Proxy]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    address, config = f"127.0.0.1:{port}", SHIPPED.read_text()
-    for shipped, ours in zip(SHIPPED_ADDRESSES, (address, first, second), strict=True):
-        if config.count(shipped) != 1:
-            raise ValueError(f"{SHIPPED} should name {shipped} once")
-        config = config.replace(shipped, ours)
+def proxying(grpc_replicas: Sequence[str], http_replicas: Sequence[str]) -> Iterator[Proxy]:
+    """In front of two replicas, at these addresses."""
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
+        address, http_address = (f"127.0.0.1:{free.getsockname()[1]}" for free in (one, other))
+    ours = dict(zip(SHIPPED_PORTS, (address, *grpc_replicas, http_address, *http_replicas), strict=True))
+    config = re.sub(r"127\.0\.0\.1:(\d+)", lambda shipped: ours.pop(int(shipped[1])), SHIPPED.read_text())
+    if ours:
+        raise ValueError(f"{SHIPPED} should name the ports {list(ours)}")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         (folder / "querypick.conf").write_text(config)
@@ -56,4 +58,4 @@ def proxying(first: str, second: str) -> Iterator[Proxy]:
             if process.poll() is not None:
                 raise RuntimeError(f"nginx did not start: {(folder / 'error.log').read_text()}")
             time.sleep(0.02)
-        yield Proxy(address, folder / "access.log")
+        yield Proxy(address, http_address, folder / "access.log")

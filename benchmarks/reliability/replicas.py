@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from benchmarks.reliability import work
 from benchmarks.reliability.checking import Finding, conclude, fingerprint
 from benchmarks.reliability.nginx import proxying
-from benchmarks.server_process import ServerProcess, serving
+from benchmarks.server_process import WITH_HTTP, ServerProcess, serving
 from querypick.client import Client, QueryPickError
 
 CALLS = 500
@@ -78,9 +78,11 @@ def main() -> None:
             drained.process.terminate()
             replace(drained)
 
-        killed, drained = (stack.enter_context(serving()) for _ in range(2))
+        killed, drained = (stack.enter_context(serving(*WITH_HTTP)) for _ in range(2))
         traffic = Traffic(killed.address)
-        proxy = stack.enter_context(proxying(killed.address, drained.address))
+        proxy = stack.enter_context(
+            proxying([killed.address, drained.address], [killed.http_address, drained.http_address])
+        )
         client = stack.enter_context(Client(proxy.address))
         traffic.phase(client)
         shares = Counter(tried[-1] for tried in proxy.attempts())

@@ -1,58 +1,90 @@
-"""Watches a server from outside: how fast health answers, and when its CPU falls idle."""
+"""Watches a server from outside: how fast health answers, its memory, and when its CPU falls idle."""
 
 import multiprocessing
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import grpc
+import httpx
 import psutil
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from benchmarks.server_process import ServerProcess
+
 WATCH_SECONDS = 2.5
-IDLE_CPU_SECONDS = 0.06  # what the health checks may cost in that time
+IDLE_CPU_SECONDS = 0.1  # what the health checks may cost in that time
+
+Samples = dict[str, list[float]]
 
 
 @contextmanager
-def probing_health(address: str) -> Iterator[list[float]]:
-    """Fills the list, on exit, with each check's seconds; infinite for a failed one.
+def probing(server: ServerProcess) -> Iterator[Samples]:
+    """On exit, "gRPC" and "HTTP" hold each health check's seconds, infinite for a failed one, and "memory"
+    the bytes of the server and its workers, five times a second.
 
     The probe has a process of its own, so that the clients' threads cannot delay it.
     """
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    context.Process(target=_probe, args=(address, theirs), daemon=True).start()
+    watched = server.address, server.http_address, server.process.pid
+    context.Process(target=_probe, args=(*watched, theirs), daemon=True).start()
     theirs.close()
     ours.recv()
-    seconds: list[float] = []
-    yield seconds
+    samples: Samples = {}
+    yield samples
     ours.send("stop")
-    seconds += ours.recv()
+    samples |= ours.recv()
 
 
-def _probe(address: str, parent: Connection) -> None:
-    seconds = []
-    with grpc.insecure_channel(address) as channel:
-        check = health_pb2_grpc.HealthStub(channel).Check
+def _probe(address: str, http_address: str, pid: int, parent: Connection) -> None:
+    samples: Samples = {"gRPC": [], "HTTP": [], "memory": []}
+    with grpc.insecure_channel(address) as channel, httpx.Client(timeout=10, trust_env=False) as http:
+        check, request = health_pb2_grpc.HealthStub(channel).Check, health_pb2.HealthCheckRequest()
+        serving = health_pb2.HealthCheckResponse.SERVING
         parent.send("ready")
         while not parent.poll(0.2):
-            start = time.monotonic()
-            try:
-                reply = check(health_pb2.HealthCheckRequest(), timeout=10)
-                healthy = reply.status == reply.SERVING
-            except grpc.RpcError:
-                healthy = False
-            seconds.append(time.monotonic() - start if healthy else float("inf"))
-    parent.send(seconds)
+            samples["gRPC"].append(_seconds(lambda: check(request, timeout=10).status == serving))
+            samples["HTTP"].append(_seconds(lambda: http.get(f"http://{http_address}/health").is_success))
+            samples["memory"].append(sum(measured(pid, proportional_bytes).values()))
+    parent.send(samples)
+
+
+def _seconds(is_healthy: Callable[[], bool]) -> float:
+    start = time.monotonic()
+    with suppress(grpc.RpcError, httpx.HTTPError):
+        if is_healthy():
+            return time.monotonic() - start
+    return float("inf")
+
+
+def proportional_bytes(process: psutil.Process) -> int:
+    """Resident memory, with a page that several processes share divided among them."""
+    return process.memory_full_info().pss
+
+
+def measured(pid: int, measure: Callable[[psutil.Process], float]) -> dict[int, float]:
+    """A measure of a server and of each of its workers, by process id."""
+    server, figures = psutil.Process(pid), {}
+    for process in (server, *server.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            figures[process.pid] = measure(process)
+    return figures
 
 
 def seconds_until_idle(pid: int, deadline: float) -> float:
-    """How long the process goes on computing after `deadline`, a time on the monotonic clock."""
-    process, used = psutil.Process(pid), {}
+    """How long the server goes on computing after `deadline`, a time on the monotonic clock."""
+    latest: dict[int, float] = {}  # a worker that has ended keeps its last reading
+
+    def cpu_seconds() -> float:
+        latest.update(measured(pid, lambda process: sum(process.cpu_times()[:2])))
+        return sum(latest.values())
+
+    used = {}
     time.sleep(max(deadline - time.monotonic(), 0))
     while (late := time.monotonic() - deadline) < WATCH_SECONDS:
-        used[late] = sum(process.cpu_times()[:2])
+        used[late] = cpu_seconds()
         time.sleep(0.02)
-    total = sum(process.cpu_times()[:2])
+    total = cpu_seconds()
     return min((late for late, so_far in used.items() if total - so_far <= IDLE_CPU_SECONDS), default=late)

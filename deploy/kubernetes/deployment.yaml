@@ -44,6 +44,7 @@ spec:
           image: querypick:0.1.0  # replace with the name under which you pushed it
           env:
             - {name: QUERYPICK_HOST, value: 0.0.0.0}
+            - {name: QUERYPICK_HTTP_PORT, value: "50080"}
             - {name: QUERYPICK_HEALTH_PORT, value: "50052"}
             - {name: QUERYPICK_METRICS_PORT, value: "9090"}
             - {name: QUERYPICK_TOKEN_FILE, value: /etc/querypick/tokens}
@@ -54,6 +55,7 @@ spec:
             - {name: QUERYPICK_DRAIN_TIMEOUT, value: "60"}
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 50080}
             - {name: health, containerPort: 50052}
             - {name: metrics, containerPort: 9090}
           # The server takes its job slots and its memory budget from the limits.

@@ -11,3 +11,4 @@ spec:
     app.kubernetes.io/name: querypick
   ports:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+    - {name: http, port: 50080, targetPort: http}

@@ -17,8 +17,12 @@ services:
 
   querypick:
     build: ../..
+    ports:  # for programs on this machine, which need the token too
+      - 127.0.0.1:50051:50051
+      - 127.0.0.1:50080:50080
     environment:
-      QUERYPICK_HOST: 0.0.0.0  # reachable by the connector; no port is published
+      QUERYPICK_HOST: 0.0.0.0  # reachable by the connector
+      QUERYPICK_HTTP_PORT: "50080"
       QUERYPICK_TOKEN: &token ${QUERYPICK_TOKEN:?set it to a long random string}
     read_only: true
     tmpfs: [/tmp]

@@ -29,7 +29,9 @@ def settings(monkeypatch):
 
 def test_ports_and_probes_are_where_the_server_listens(settings):
     ports = {port["name"]: port["containerPort"] for port in CONTAINER["ports"]}
-    assert ports == {"grpc": settings.port, "health": settings.health_port, "metrics": settings.metrics_port}
+    doors = {"grpc": settings.port, "http": settings.http_port}
+    assert ports == {**doors, "health": settings.health_port, "metrics": settings.metrics_port}
+    assert {port["targetPort"]: port["port"] for port in MANIFESTS["Service"]["spec"]["ports"]} == doors
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         assert CONTAINER[probe]["grpc"]["port"] == settings.health_port
     assert TEMPLATE["metadata"]["annotations"]["prometheus.io/port"] == str(settings.metrics_port)

@@ -1,8 +1,10 @@
 """The shipped nginx configuration, in front of real servers. .ci/deploy.sh puts nginx on PATH."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from grpc import StatusCode
@@ -11,15 +13,22 @@ from benchmarks.reliability import work
 from benchmarks.reliability.nginx import proxying
 from querypick.client import Client
 from tests.server.helpers import refusal
+from tests.server.http.helpers import MARGIN, answer, begun, post
 
 pytestmark = pytest.mark.external
 
 TOKEN = "through-nginx"
 
 
+def in_front_of(replicas):
+    return proxying(
+        [each.address for each in replicas], [f"127.0.0.1:{each.ports.http}" for each in replicas]
+    )
+
+
 @pytest.fixture
 def proxy(start_server):
-    with proxying(*(start_server(token=TOKEN, max_columns=100).address for _ in range(2))) as running:
+    with in_front_of([start_server(token=TOKEN, max_columns=100, http_port=0) for _ in range(2)]) as running:
         yield running.address
 
 
@@ -46,3 +55,16 @@ def test_a_refusal_keeps_its_details(proxy, rows):
         assert (error.code, error.limit) == (StatusCode.RESOURCE_EXHAUSTED, "max_columns")
         assert error.request_id
         assert refusal(lambda: stranger.select(**request)).code is StatusCode.UNAUTHENTICATED
+
+
+def test_json_passes_with_its_refusals_and_outlives_a_replica(start_server):
+    replicas = [start_server(http_port=0) for _ in range(2)]
+    with in_front_of(replicas) as running:
+        proxy = SimpleNamespace(ports=SimpleNamespace(http=int(running.http_address.rpartition(":")[2])))
+        direct, large = post(replicas[0]).json, json.dumps(MARGIN) + " " * 3_000_000
+        assert post(proxy, large).json == direct
+        assert post(proxy, headers={"Host": "evil.example", "Origin": "http://evil.example"}).status == 403
+        with begun(proxy, {"Content-Length": 10**9}, b"{") as connection:
+            assert answer(connection).error["limit"] == "max_message_mb"
+        replicas[0].stop()
+        assert [post(proxy, large).json for _ in range(4)] == [direct] * 4

@@ -30,6 +30,7 @@ def test_everything_has_its_comment(description):
     assert all(
         operation["description"] for path in description["paths"].values() for operation in path.values()
     )
+    assert "OBJECTIVE_PUBLISHED`: The paper's" in schemas["Bhattacharyya.Objective"]["description"]
     assert schemas["Pick"]["properties"]["index"]["description"].startswith("Its row in the unlabeled pool")
     assert schemas["SelectQueriesRequest"]["properties"]["descriptions"]["description"].startswith(
         "What classes"

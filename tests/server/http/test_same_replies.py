@@ -110,7 +110,7 @@ REFUSED = {
     "a table's cell": ({"unlabeled": {"table": {"columns": [{"name": "x", "numbers": [1, np.inf]}]}}}, 400),
     "a parameter": (CLASSIFICATION | {"strategy": {"usbf": {"alpha": -1}}}, 400),
     "an enum's number": (CLASSIFICATION | {"scaling": 99}, 400),
-    "a limit": (CLASSIFICATION | {"batch_size": 10**6}, 413),
+    "a limit": (CLASSIFICATION | {"ids": ["x" * 5000] * ROWS}, 413),
 }
 
 

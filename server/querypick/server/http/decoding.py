@@ -236,9 +236,9 @@ def _wrong(path: str, wanted: str, value: Any) -> InvalidInput:
 
 def _unknown(path: str, key: str, descriptor: Any) -> InvalidInput:
     """The caller's key stays out of the error's `field`, which is logged."""
-    near = difflib.get_close_matches(key[:80], fields_by_key(descriptor), n=1)
-    known = ", ".join(field.json_name for field in descriptor.fields) or "none"
-    hint = f"did you mean `{near[0]}`?" if near else f"its fields are: {known}"
+    known = [field.json_name for field in descriptor.fields]
+    near = difflib.get_close_matches(key[:80], known, n=1)
+    hint = f"did you mean `{near[0]}`?" if near else f"its fields are: {', '.join(known) or 'none'}"
     return InvalidInput(path, f"has no field {{value}}; {hint}", value=_shown(key))
 
 

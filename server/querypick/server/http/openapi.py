@@ -20,9 +20,9 @@ CALLS = {
 
 _Schema = dict[str, Any]
 
+# A comment, an indent, and the name that the line declares.
 _DECLARATION = re.compile(
-    r"((?:^ *//.*\n)*)^(?:(?:message|enum|service) (\w+)| +rpc (\w+)| +(?:[\w<>,. ]+ )?(\w+) = \d+)",
-    re.MULTILINE,
+    r"((?:^ *//.*\n)*)^( *)(?:(message|enum|service|rpc) |[\w<>,. ]*?\b(?=\w+ = \d))(\w+)", re.MULTILINE
 )
 _ERRORS = {
     "400": "Bad input, or an unknown field.",
@@ -60,7 +60,7 @@ def describe(*, needs_token: bool) -> _Schema:
     }
     return {
         "openapi": "3.1.0",
-        "info": {"title": "querypick", "version": "v1", "description": _comment(_SERVICE.name)},
+        "info": {"title": "querypick", "version": "v1", "description": _comment(_SERVICE)},
         "paths": {**paths, HEALTH_PATH: {"get": health}},
         "security": [{"token": []}] if needs_token else [],
         "components": {
@@ -80,7 +80,7 @@ def _operation(name: str, schemas: _Schema) -> _Schema:
     }
     return {
         "operationId": name,
-        "description": _comment(f"{_SERVICE.name}.{name}"),
+        "description": _comment(method),
         "parameters": [timeout],
         "requestBody": _json(_reference(method.input_type, schemas)),
         "responses": {
@@ -102,15 +102,14 @@ def _error_schema() -> _Schema:
 
 def _reference(kind: Any, schemas: _Schema) -> _Schema:
     """Point to a message or an enum, and add it to `schemas` with all that it holds."""
-    if kind.name not in schemas:
-        schemas[kind.name] = {}
-        schemas[kind.name] = _message(kind, schemas) if hasattr(kind, "fields") else _enum(kind)
-    return {"$ref": f"#/components/schemas/{kind.name}"}
+    if (name := _name(kind)) not in schemas:
+        schemas[name] = _message(kind, schemas) if hasattr(kind, "fields") else _enum(kind)
+    return {"$ref": f"#/components/schemas/{name}"}
 
 
 def _message(message: Any, schemas: _Schema) -> _Schema:
     fields = {
-        field.json_name: {**_field(field, schemas), "description": _comment(f"{message.name}.{field.name}")}
+        field.json_name: {**_field(field, schemas), "description": _comment(field)}
         for field in message.fields
     }
     choices = [
@@ -118,13 +117,13 @@ def _message(message: Any, schemas: _Schema) -> _Schema:
         for oneof in message.oneofs
         if len(oneof.fields) > 1
     ]
-    return {"type": "object", "description": _comment(message.name) + "".join(choices), "properties": fields}
+    return {"type": "object", "description": _comment(message) + "".join(choices), "properties": fields}
 
 
 def _enum(enum: Any) -> _Schema:
     names = list(enum.values_by_name)
-    meanings = "".join(f"\n- `{name}`: {_comment(f'{enum.name}.{name}')}" for name in names)
-    return {"type": "string", "description": f"{_comment(enum.name)}\n{meanings}", "enum": names}
+    meanings = "".join(f"\n- `{name}`: {_comment(enum, name)}" for name in names)
+    return {"type": "string", "description": f"{_comment(enum)}\n{meanings}", "enum": names}
 
 
 def _field(field: Any, schemas: _Schema) -> _Schema:
@@ -155,19 +154,25 @@ def _value(field: Any, schemas: _Schema) -> _Schema:
     return scalars[field.cpp_type]
 
 
-def _comment(name: str) -> str:
-    return _comments().get(name, "")
+def _name(descriptor: Any) -> str:
+    return str(descriptor.full_name).removeprefix(f"{pb.DESCRIPTOR.package}.")
+
+
+def _comment(descriptor: Any, member: str = "") -> str:
+    return _comments().get(f"{_name(descriptor)}.{member}".rstrip("."), "")
 
 
 @cache
 def _comments() -> dict[str, str]:
-    """The comment above each declaration, by `Parent` or `Parent.member`. The stubs do not keep them."""
+    """The comment above each declaration, by its dotted name. The stubs do not keep them."""
     comments = {}
     for file in (pb.DESCRIPTOR, *pb.DESCRIPTOR.dependencies):
         source = files("querypick.v1").joinpath(file.name.rpartition("/")[2]).read_text(encoding="utf-8")
-        parent = ""
-        for comment, top, method, member in _DECLARATION.findall(source):
-            parent = top or parent
+        scopes: dict[str, str] = {}  # by their indents, which `buf format` keeps true
+        for comment, indent, keyword, name in _DECLARATION.findall(source):
+            scopes = {outer: scope for outer, scope in scopes.items() if outer < indent}
             text = re.sub(r"^ *// ?", "", comment, flags=re.MULTILINE).strip()
-            comments[top or f"{parent}.{method or member}"] = text
+            comments[".".join([*scopes.values(), name])] = text
+            if keyword:
+                scopes[indent] = name
     return comments
