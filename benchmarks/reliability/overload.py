@@ -1,4 +1,4 @@
-"""16 clients, half at each door, send more heavy work than fits, and then deadlines cut each kind of work short.
+"""16 clients, half at each door, send more heavy work than fits, and then deadlines cut each kind short.
 
 The server gets the memory budget that it would choose in a container of 2 GiB, and must peak below that.
 """

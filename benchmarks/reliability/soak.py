@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks.reliability import work
 from benchmarks.reliability.checking import Finding, conclude, fingerprint
+from benchmarks.reliability.watching import measured, proportional_bytes
 from benchmarks.server_process import serving
 from querypick.client import Client, QueryPickError
 from querypick.v1.sizes import MIB
@@ -100,15 +101,13 @@ def main() -> None:
         Client(server.address, TOKEN) as client,
         ThreadPoolExecutor(CLIENTS) as threads,
     ):
-        process, mix, rng = (
-            psutil.Process(server.process.pid),
-            kinds(client, server.address),
-            random.Random(0),
-        )
+        mix, rng = kinds(client, server.address), random.Random(0)
+        measures = proportional_bytes, psutil.Process.num_threads, psutil.Process.num_fds
         for _ in range(SAMPLES):
             drawn = rng.choices(mix, [kind.weight for kind in mix], k=calls // SAMPLES)
             outcomes.update(threads.map(lambda kind: kind.outcome if kind.call() else "unexpected", drawn))
-            samples.append((process.memory_info().rss / MIB, process.num_threads(), process.num_fds()))
+            resident, *counts = (sum(measured(server.process.pid, each).values()) for each in measures)
+            samples.append((resident / MIB, *counts))
             print(f"{outcomes.total():,} calls: {samples[-1][0]:.1f} MiB", flush=True)
 
     # The first quarter fills caches and thread pools, so the last is compared with the second.
