@@ -66,7 +66,9 @@ def send(server, caplog):
 
 
 def valid_json(seed):
-    return MessageToDict(fuzzing.valid_request(np.random.default_rng(seed)), seed % 2)
+    return MessageToDict(
+        fuzzing.valid_request(np.random.default_rng(seed)), preserving_proto_field_name=seed % 2
+    )
 
 
 def replace_a_value(tree, rng):
