@@ -93,7 +93,8 @@ def tag_trees(labeled: Matrix, targets: Floats, run: Run) -> Member:
 
         def votes(rows: Matrix) -> Floats:
             rows = narrow(rows)
-            return np.asarray(sum(tree.predict(rows) for tree in trees)[:, :, 0] / len(trees), np.float32)
+            total = sum(tree.value[tree.apply(rows), :, 0] for tree in trees)
+            return np.asarray(total / len(trees), np.float32)
 
         return Member(votes, lambda rows: votes(labeled[rows]))
 
