@@ -21,13 +21,13 @@ def problem(rows, seed=0):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_chances_are_near_the_true_ones_and_confidence_is_calibrated(form):
-    features, tags, chances = problem(2300)
-    model = Tagger(form(features[:300]), tags[:300], Run(), unlabeled=form(features[300:600]))
-    outputs = model.outputs(form(features[300:]))
-    right = ((outputs[:, :4] >= outputs[:, 4:5]) == tags[300:]).all(axis=1)
-    assert np.abs(outputs[:, :4] - chances[300:]).mean() < 0.05
+    features, tags, chances = problem(3000)
+    model = Tagger(form(features[:800]), tags[:800], Run())
+    outputs = model.outputs(form(features[800:]))
+    right = ((outputs[:, :4] >= outputs[:, 4:5]) == tags[800:]).all(axis=1)
+    assert np.abs(outputs[:, :4] - chances[800:]).mean() < 0.05
     for half in np.split(np.argsort(outputs[:, 5]), 2):
-        assert outputs[half, 5].mean() == pytest.approx(right[half].mean(), abs=0.08)
+        assert outputs[half, 5].mean() == pytest.approx(right[half].mean(), abs=0.06)
 
 
 def test_held_out_chances_have_not_seen_the_label():

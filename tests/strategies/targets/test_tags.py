@@ -72,7 +72,7 @@ def test_a_certain_row_is_worth_nothing_and_a_known_tag_prefers_less_sure_rows()
 
 @pytest.mark.parametrize("seed", range(2))
 def test_rare_tags_are_found_even_before_any_label_has_them(seed):
-    """Each is on a cluster of 1.5% of the rows, so 80 random labels would hold about one."""
+    """Each is on a cluster of 1.5% of the rows, so 100 random labels would hold one or two."""
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(800, 6))
     truth = np.column_stack([features[:, :2] > 0, np.zeros((800, 2), bool)])
@@ -80,13 +80,13 @@ def test_rare_tags_are_found_even_before_any_label_has_them(seed):
         features[rows] = 0.5 * features[rows] + 3.5 * np.eye(6)[tag]
         truth[rows, tag] = True
     known = np.arange(20)
-    for _ in range(3):
+    for _ in range(4):
         rest = np.setdiff1d(np.arange(800), known)
         picks = pick(
             "auto", features[rest], labeled=features[known], labels=truth[known], batch_size=20, **TASK
         )
         known = np.r_[known, rest[picks.indices]]
-    assert truth[known, 2:].sum(axis=0).min() >= 3
+    assert truth[known, 2:].sum(axis=0).min() >= 5
 
 
 def test_a_tag_with_no_label_is_sought_by_its_name():
@@ -217,7 +217,7 @@ def test_review_finds_tags_that_were_added_or_left_out(client, model):
     truth = rng.random((240, 3)) < 0.4
     features, labels = truth + rng.normal(size=truth.shape) / 8, truth.copy()
     labels[np.arange(9), np.arange(9) % 3] ^= True
-    sent = {"labeled": features} if model == "server" else {"labeled_probabilities": 0.05 + 0.9 * truth}
+    sent = {"labeled": features} if model == "server" else {"probabilities": 0.05 + 0.9 * truth}
     suspects = client.review(labels=named(labels), classes=["tag0", "tag1", "tag2"], count=9, **sent, **TASK)
     assert sorted(suspects.indices) == list(range(9))
     assert list(suspects.suggested) == named(truth[suspects.indices])

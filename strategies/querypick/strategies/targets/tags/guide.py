@@ -28,7 +28,7 @@ LIKELY_ROWS = 256  # that stand for a tag
 TAGS_PER_ROW = 6
 KNOWN_LABELS = 50
 CERTAINTY = 12
-DOUBT_SHARE = 0.2
+DOUBT_SHARES = (0.2, 0.5)  # between them it is the share of tags with no label, which only exploring finds
 SCALE_ROWS = 256
 RANKED_ROWS = 1024
 TINY = 1e-30
@@ -102,7 +102,8 @@ class TagGuide(Guide):
         leading = rows[np.argsort(-self.priority[rows], kind="stable")[:SCALE_ROWS]]
         some = np.r_[leading, rows[evenly(len(rows), SCALE_ROWS)]]
         best_tags, best_coverage = (max(float(part.evaluate(some).max()), TINY) for part in (tags, coverage))
-        return Blend((tags, coverage), ((1 - DOUBT_SHARE) * best_coverage / best_tags, DOUBT_SHARE))
+        share = float(np.clip(np.mean(self._counts == 0), *DOUBT_SHARES))
+        return Blend((tags, coverage), ((1 - share) * best_coverage / best_tags, share))
 
     def _doubts(self, rows: Indices) -> Floats:
         return LEAST_UNCERTAINTY + self.problem.doubts[rows]
