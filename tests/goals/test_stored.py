@@ -1,4 +1,4 @@
-"""Users keep receipts, so those of version 1 must always be read, and fit the same rows."""
+"""Users keep receipts, so those of every version must always be read, and fit the same rows."""
 
 import numpy as np
 import pandas as pd
@@ -43,3 +43,22 @@ def test_a_stored_receipt_is_still_evidence(kind):
         .goal
     )
     assert (status.ignored_receipts, status.restarted, status.audit_labels) == (0, False, 1)
+
+
+LONG = (
+    "q2xTMmdkPYvn5Ujas_22TQmGI5WmOyAIxPTcHbkP5sKhXhp5o9IC9-P3Sa40u2lIEhy9byjHEbNDvliXYuZsRLjejIxp47USNFLTfC9"
+    "sSAuNF2ybysLuu8Ja5_U5gCyfTEf4e7WFmNXQHjd6ltENo0vN5saDaJu7Bqlx0vqo6sOfYiH7DD6KCAQyClNDeSs8P4ERgRx5xZbiTQ"
+    "30pdRKHgx0hYSnzfQlNsa3JeUnj0"
+)
+
+
+def test_a_stored_receipt_judges_a_value_by_its_own_prediction_and_tolerance():
+    rows, values = ROWS["matrix"], 1.7e9 + np.arange(6) / 3
+
+    def accuracy(label):
+        result = Client.local().predict(
+            rows[:5], rows[5:], [label], task="regression", model_values=values[:5], receipts=[LONG]
+        )
+        return result.accuracy.estimate
+
+    assert accuracy(values[5] + 0.26) < accuracy(values[5] + 0.24) == accuracy(values[5] - 0.24) == 1

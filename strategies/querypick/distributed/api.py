@@ -152,7 +152,7 @@ def select(
 
 def _check_options(query: Query, sample_size: int) -> None:
     check_options(query)
-    if query.batch_size > MAX_BATCH_SIZE:
+    if (query.batch_size or 0) > MAX_BATCH_SIZE:
         raise LimitExceeded("batch_size", f"is {query.batch_size:,}, and the limit is {MAX_BATCH_SIZE:,}")
     if sample_size < 1:
         raise InvalidInput("sample_size", f"must be at least 1, not {sample_size}")

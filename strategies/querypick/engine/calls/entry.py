@@ -67,7 +67,7 @@ def select(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
 def predict(query: Query, run: Run, prepare: Prepare = _as_it_is) -> Answer:
     """A label for every row of the pool. While a job's audit runs, they are the labels that it is about."""
     check_offer(query, Complete.needs, "predict")
-    goal = Complete(tolerance=query.goal and query.goal.tolerance)
+    goal = Complete(tolerance=query.goal.tolerance if query.goal else None)
     if goal.tolerance:
         _check_goal(goal, target_of(query))
     if query.is_all_labeled:
