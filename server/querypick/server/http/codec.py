@@ -9,7 +9,7 @@ import re
 from google.protobuf.message import Message
 
 from querypick.server.http import decoding, encoding
-from querypick.server.runtime.exchange import M
+from querypick.server.runtime.methods import M
 from querypick.v1.strategies_pb2 import Strategy
 
 _STRATEGY = re.compile(rb'"strategy"\s*:\s*\{\s*"(\w{1,40})"')

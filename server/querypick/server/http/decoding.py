@@ -163,7 +163,8 @@ def _plain_types(field: Any) -> frozenset[type]:
         return frozenset([float, int])
     if field.cpp_type in _WHOLE_NUMBERS:
         return frozenset([int])
-    return frozenset({Field.TYPE_BOOL: [bool], Field.TYPE_STRING: [str]}.get(field.type, []))
+    others: dict[int, list[type]] = {Field.TYPE_BOOL: [bool], Field.TYPE_STRING: [str]}
+    return frozenset(others.get(field.type, []))
 
 
 def _held(field: Any, value: Any) -> Any:
