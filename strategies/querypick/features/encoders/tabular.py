@@ -74,7 +74,7 @@ def encode_category(ranks: Floats, most_levels: int) -> tuple[Block, str]:
     """One feature a level. Missing is a level too, and the rarest levels share one."""
     levels = (np.nan_to_num(ranks, nan=MISSING) - MISSING).astype(np.intp)
     counts = np.bincount(levels)
-    count = np.count_nonzero(counts)
+    count = int(np.count_nonzero(counts))
     width = min(count, most_levels)
     own = np.argsort(counts, kind="stable")[-min(count, most_levels - 1) :]
     features = np.full(len(counts), width - 1, np.int32)
