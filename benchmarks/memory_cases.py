@@ -41,18 +41,23 @@ class Case:
         if self.reviews:
             sent = replace(self, reviews=False, labeled=rows).arguments(rows)
             sent.pop("unlabeled", None)
-            return sent | {"labels": [f"class {row % self.classes}" for row in range(rows)]}
+            return sent | {"labels": self._labels(rows)}
         rng, labeled = np.random.default_rng(0), min(self.labeled, rows)
         arguments = {**self.options, "classes": [f"class {code}" for code in range(self.classes)]}
         if self.features:
             both = self.features(rows + labeled, rng)
-            labels = [f"class {row % self.classes}" for row in range(labeled)]
-            arguments |= {"unlabeled": both[:rows], "labeled": both[rows:], "labels": labels}
+            arguments |= {"unlabeled": both[:rows], "labeled": both[rows:], "labels": self._labels(labeled)}
         if self.members is not None:
             shares = rng.random((rows, self.members or 1, self.classes), np.float32)
             shares /= shares.sum(axis=2, keepdims=True)
             arguments |= {"member_probabilities": shares} if self.members else {"probabilities": shares[:, 0]}
         return arguments
+
+    def _labels(self, rows: int) -> list[Any]:
+        names = [f"class {row % self.classes}" for row in range(rows + 1)]
+        if self.options.get("task") == "multilabel":
+            return [names[row : row + row % 3] for row in range(rows)]
+        return names[:rows]
 
     def save(self, arguments: dict[str, Any], path: Path) -> None:
         table = pd.concat([arguments["labeled"].assign(label=arguments["labels"]), arguments["unlabeled"]])
@@ -183,6 +188,10 @@ CASES = {
     "images-large": Case(50, with_photos, labeled=20),
     "find": Case(20_000, dense, {"goal": Find("class 0"), "classifier": "logistic"}, labeled=1_500),
     "find-texts": Case(1_000, partial(texts, words=200, distinct=300), {"goal": Find("class 0")}),
+    "tags": Case(20_000, dense, {"task": "multilabel"}, classes=28),
+    "tags-many": Case(10_000, dense, {"task": "multilabel"}, labeled=1000, classes=1000),
+    "tags-probabilities": Case(20_000, None, {"task": "multilabel"}, classes=300, members=0),
+    "tags-review": Case(3_000, dense, {"task": "multilabel"}, classes=200, reviews=True),
     "review": Case(5_000, dense, reviews=True),
     "review-sparse": Case(2_000, hashed, reviews=True),
     "review-probabilities": Case(10_000, None, classes=100, members=0, reviews=True),

@@ -26,7 +26,9 @@ def request(task: str, rows: int, columns: int, labels: int, tags: int, given: b
     return {
         "unlabeled": features[labels:],
         "labeled": features[:labels],
-        "labels": known >= 0.8 * known.max(axis=1, keepdims=True) if task == "multilabel" else known.argmax(axis=1),
+        "labels": known >= 0.8 * known.max(axis=1, keepdims=True)
+        if task == "multilabel"
+        else known.argmax(axis=1),
         "classes": list(range(tags)),
         "probabilities": (scores / scores.sum(axis=1, keepdims=True))[labels:] if given else None,
         "task": task,
@@ -58,7 +60,9 @@ def main() -> None:
             table.append((*case, f"{classes:.1f}", f"{tags:.1f}", f"{tags / classes:.2f}"))
         print_table("Seconds of CPU", ("Columns", "Labels", "Tags", "Probabilities", *TASKS, "Ratio"), table)
         sizes = (ROWS, 2 * ROWS, 4 * ROWS)
-        peaks = ((rows, peak_megabytes(client, request("multilabel", rows, 16, 100, 28, False))) for rows in sizes)
+        peaks = (
+            (rows, peak_megabytes(client, request("multilabel", rows, 16, 100, 28, False))) for rows in sizes
+        )
         print_table("Peak memory", ("Rows", "MB"), peaks)
 
 

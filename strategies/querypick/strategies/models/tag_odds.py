@@ -64,6 +64,12 @@ class TagOdds:
         found = minimize(objective, np.zeros(len(means)), jac=True, bounds=bounds, options={"ftol": 1e-6})
         self._take(means + units * found.x)
 
+    @property
+    def shares(self) -> Floats:
+        """Of the members' weight."""
+        weights = self._weights[: self._members]
+        return np.asarray(weights / weights.sum())
+
     def __call__(self, tables: Floats) -> Floats:
         blend = np.tensordot(self._weights[: self._members], tables[: self._members], 1)
         return np.clip(self._log_odds(blend, tables), -MOST_LOG_ODDS, MOST_LOG_ODDS)

@@ -22,6 +22,7 @@ from querypick.strategies.space.copies import fingerprints
 from querypick.strategies.space.sphere import UnitSphere
 
 STACKED_ROWS = 4096
+LEAST_SHARE = 0.1
 HEIGHT = 0.25
 LEAST_SPREAD = 1e-3  # of a tag's scores
 FADING_LABELS = 3  # so many rows with a tag halve the say of its name
@@ -54,10 +55,7 @@ class Tagger:
             if len(self._varied):
                 parts = [labeled] if unlabeled is None else [labeled, unlabeled]
                 self._fit(graph.landmarks(parts, run, varying), labeled)
-            rows = evenly(len(labels), min(STACKED_ROWS, BLOCK_CELLS // 4 // labels.shape[1]))
-            tables = self._held_out_tables(rows)
-            self._odds = TagOdds(tables, len(self._members), labels[rows], base_rates(labels), run)
-            self._sets = TagSets(expit(self._odds(tables)), labels[rows])
+            self._weigh()
 
     def outputs(self, features: Matrix, prior: Floats | None = None) -> Floats:
         """Rows x (tags + 2): each tag's chance, and then the columns of `TagSets`."""
@@ -101,6 +99,20 @@ class Tagger:
         scores = np.array([member.scores(typical) for member in self._members])
         self._centres = scores.mean(axis=1)
         self._spreads = np.maximum(scores.std(axis=1), LEAST_SPREAD)
+
+    def _weigh(self) -> None:
+        """A member with a small share is dropped, so that nobody waits for its scores."""
+        labels, members = self._labels, len(self._members)
+        rows = evenly(len(labels), min(STACKED_ROWS, BLOCK_CELLS // 4 // labels.shape[1]))
+        tables = self._held_out_tables(rows)
+        self._odds = TagOdds(tables, members, labels[rows], base_rates(labels), self._run)
+        kept = np.flatnonzero(self._odds.shares >= LEAST_SHARE)
+        if len(kept) < members:
+            self._members = [self._members[index] for index in kept]
+            self._centres, self._spreads = self._centres[kept], self._spreads[kept]
+            self._weigh()
+        else:
+            self._sets = TagSets(expit(self._odds(tables)), labels[rows])
 
     def _held_out_tables(self, rows: Indices) -> Floats:
         scores = [member.held_out(rows) for member in self._members]
