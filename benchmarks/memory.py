@@ -2,9 +2,9 @@
 
 python -m benchmarks.memory [CASE ...]      # names or patterns, such as 'text*'
 
-Each case runs at its usual size and at ten times that, in a fresh process that has served one tiny call of
-the same kind. The peak is the most resident memory above that idle level. Exits non-zero unless every
-estimate is from one to three times its peak.
+Each case runs at its usual size and at ten times that, on a fresh server that has served one tiny call of the
+same kind. The peak is the most memory above that idle level, added up over the server's processes. A case
+with a file runs the command instead. Exits non-zero unless every estimate is from one to three times its peak.
 """
 
 import argparse
@@ -12,31 +12,33 @@ import contextlib
 import ctypes
 import gc
 import io
+import json
 import multiprocessing
 import os
 import pickle
-import re
 import sys
 import tempfile
-import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
+import grpc
+
 from benchmarks.markdown import print_table
 from benchmarks.memory_cases import CASES, Case
+from benchmarks.server_process import cpu_seconds, family, peak_bytes, reset_peak, serving
 from querypick.cli.main import app
 from querypick.client import Client
 from querypick.client.local import Local
 from querypick.client.request import Request
 from querypick.server.core.handler import Handler
-from querypick.server.core.job import Job
-from querypick.server.settings import ServerSettings
+from querypick.server.grpc.service import SERVICE_NAME
+from querypick.server.runtime.workers.messages import WORKER_BYTES
 from querypick.v1.service_pb2 import StreamSelectQueriesRequest
 from querypick.v1.sizes import MIB
 
@@ -50,16 +52,12 @@ class Measured(NamedTuple):
     seconds: float
 
 
-def resident(field: str) -> int:
-    return int(re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
-
-
 def idle_level() -> int:
     """Gives freed memory back, so that the call cannot hide in it, and starts a new high-water mark."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    return resident("VmRSS")
+    reset_peak(os.getpid())
+    return peak_bytes(os.getpid())
 
 
 def record(name: str, rows: int, folder: Path) -> Path:
@@ -80,47 +78,55 @@ def record(name: str, rows: int, folder: Path) -> Path:
     return path
 
 
-def messages(path: Path) -> Iterator[StreamSelectQueriesRequest]:
+def messages(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while file.peek(1):
-            yield StreamSelectQueriesRequest.FromString(pickle.load(file))
+            yield pickle.load(file)
+    yield StreamSelectQueriesRequest(end={}).SerializeToString()
 
 
-def serve(path: Path, threads: int, reviews: bool = False) -> tuple[int, Job]:
-    """As the server does it: the upload on this thread, and the work on another."""
-    models = {name: os.getenv(f"QUERYPICK_{name.upper()}") for name in ("embedding_model", "image_model")}
-    handler = Handler(ServerSettings(threads=threads, **models))
-    idle, parts = idle_level(), messages(path)
-    start = next(parts).start
-    job = handler.open(start, call="review" if reviews else "select")
-    job.add(start)
-    for part in parts:
-        job.add(part.chunk)
-    job.finish()
-    with ThreadPoolExecutor(1) as worker:
-        for reply in worker.submit(handler.run, job, threading.Event(), None).result().parts():
-            reply.SerializeToString()
-    return idle, job
+def on_server(tiny: Path, path: Path, threads: int, reviews: bool) -> Measured:
+    """Each process's own high-water mark is exact, where sampling their total would miss a brief peak."""
+    with serving("--threads", str(threads)) as server, grpc.insecure_channel(server.address) as channel:
+        call = channel.stream_stream(f"/{SERVICE_NAME}/Stream{'Review' if reviews else 'SelectQueries'}")
+        deque(call(messages(tiny)), 0)
+        marks = {process.pid: 0 for process in family(server.process.pid)}
+        for pid in marks:
+            reset_peak(pid)
+        idle, start = sum(map(peak_bytes, marks)), cpu_seconds(server.process.pid)
+        for _ in call(messages(path)):  # a worker may be retired once the last part has left it
+            _note_peaks(marks)
+        _note_peaks(marks)
+        seconds = cpu_seconds(server.process.pid) - start
+    line = [line for line in map(json.loads, server.log) if line["event"] == "call"][-1]
+    # A page that a worker copies from its parent is resident before and after, so no mark shows it.
+    return Measured(sum(marks.values()) - idle + WORKER_BYTES, line["estimated_mb"] * MIB, seconds)
 
 
-def command(path: Path, threads: int) -> tuple[int, Job]:
+def _note_peaks(marks: dict[int, int]) -> None:
+    for pid in marks:
+        with contextlib.suppress(OSError, TypeError):
+            marks[pid] = peak_bytes(pid)
+
+
+def command(path: Path, threads: int) -> Measured:
     """All of `querypick select`, the reading of the file included."""
-    idle = idle_level()
+    idle, start = idle_level(), time.process_time()
     with (
         mock.patch.dict("os.environ", QUERYPICK_THREADS=str(threads), QUERYPICK_CACHE_DIR="none"),
         mock.patch.object(Handler, "run", autospec=True, side_effect=Handler.run) as run,
         contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())),
     ):
         app(["select", str(path), "--label", "label", "--quiet"], standalone_mode=False)
-    return idle, run.call_args.args[1]
+    estimate = run.call_args.args[1].claim.memory
+    return Measured(peak_bytes(os.getpid()) - idle, estimate, time.process_time() - start)
 
 
 def measure(name: str, tiny: Path, path: Path, threads: int) -> Measured:
-    call = command if CASES[name].suffix else partial(serve, reviews=CASES[name].reviews)
-    call(tiny, threads)
-    start = time.process_time()
-    idle, job = call(path, threads)
-    return Measured(resident("VmHWM") - idle, job.claim.memory, time.process_time() - start)
+    if not CASES[name].suffix:
+        return on_server(tiny, path, threads, CASES[name].reviews)
+    command(tiny, threads)
+    return command(path, threads)
 
 
 def in_child(work: Callable[..., Any], *arguments: object) -> Any:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import psutil
+from contextlib import suppress
 
 from benchmarks.reliability import work
 from benchmarks.reliability.checking import Finding, conclude, fingerprint
-from benchmarks.reliability.watching import measured, proportional_bytes
-from benchmarks.server_process import serving
+from benchmarks.server_process import family, resident_bytes, serving
 from querypick.client import Client, QueryPickError
 from querypick.v1.sizes import MIB
 
@@ -102,12 +102,14 @@ def main() -> None:
         ThreadPoolExecutor(CLIENTS) as threads,
     ):
         mix, rng = kinds(client, server.address), random.Random(0)
-        measures = proportional_bytes, psutil.Process.num_threads, psutil.Process.num_fds
         for _ in range(SAMPLES):
             drawn = rng.choices(mix, [kind.weight for kind in mix], k=calls // SAMPLES)
             outcomes.update(threads.map(lambda kind: kind.outcome if kind.call() else "unexpected", drawn))
-            resident, *counts = (sum(measured(server.process.pid, each).values()) for each in measures)
-            samples.append((resident / MIB, *counts))
+            counts = np.zeros(2)
+            for process in family(server.process.pid):
+                with suppress(psutil.NoSuchProcess):
+                    counts += process.num_threads(), process.num_fds()
+            samples.append((resident_bytes(server.process.pid) / MIB, *counts))
             print(f"{outcomes.total():,} calls: {samples[-1][0]:.1f} MiB", flush=True)
 
     # The first quarter fills caches and thread pools, so the last is compared with the second.

@@ -8,10 +8,9 @@ from multiprocessing.connection import Connection
 
 import grpc
 import httpx
-import psutil
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from benchmarks.server_process import ServerProcess
+from benchmarks.server_process import ServerProcess, cpu_seconds, resident_bytes
 
 WATCH_SECONDS = 2.5
 IDLE_CPU_SECONDS = 0.1  # what the health checks may cost in that time
@@ -47,7 +46,7 @@ def _probe(address: str, http_address: str, pid: int, parent: Connection) -> Non
         while not parent.poll(0.2):
             samples["gRPC"].append(_seconds(lambda: check(request, timeout=10).status == serving))
             samples["HTTP"].append(_seconds(lambda: http.get(f"http://{http_address}/health").is_success))
-            samples["memory"].append(sum(measured(pid, proportional_bytes).values()))
+            samples["memory"].append(resident_bytes(pid))
     parent.send(samples)
 
 
@@ -59,32 +58,12 @@ def _seconds(is_healthy: Callable[[], bool]) -> float:
     return float("inf")
 
 
-def proportional_bytes(process: psutil.Process) -> int:
-    """Resident memory, with a page that several processes share divided among them."""
-    return process.memory_full_info().pss
-
-
-def measured(pid: int, measure: Callable[[psutil.Process], float]) -> dict[int, float]:
-    """A measure of a server and of each of its workers, by process id."""
-    server, figures = psutil.Process(pid), {}
-    for process in (server, *server.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            figures[process.pid] = measure(process)
-    return figures
-
-
 def seconds_until_idle(pid: int, deadline: float) -> float:
     """How long the server goes on computing after `deadline`, a time on the monotonic clock."""
-    latest: dict[int, float] = {}  # a worker that has ended keeps its last reading
-
-    def cpu_seconds() -> float:
-        latest.update(measured(pid, lambda process: sum(process.cpu_times()[:2])))
-        return sum(latest.values())
-
     used = {}
     time.sleep(max(deadline - time.monotonic(), 0))
     while (late := time.monotonic() - deadline) < WATCH_SECONDS:
-        used[late] = cpu_seconds()
+        used[late] = cpu_seconds(pid)
         time.sleep(0.02)
-    total = cpu_seconds()
+    total = cpu_seconds(pid)
     return min((late for late, so_far in used.items() if total - so_far <= IDLE_CPU_SECONDS), default=late)

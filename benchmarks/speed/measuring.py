@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.server_process import peak_bytes, serving
+from benchmarks.server_process import serving, watching_memory
 from querypick.client import Client
 
 REPEATS = 5
@@ -55,10 +55,11 @@ def median_seconds(work: Callable[[], object]) -> float:
 def ours(
     repeats: int = REPEATS, summary: Callable[[list[float]], float] = statistics.median, **arguments: Any
 ) -> Cost:
-    """A call through the SDK to a fresh server, upload included, with that server's peak memory."""
+    """A call through the SDK to a fresh server, upload included, with its processes' peak memory."""
     with serving() as server, Client(server.address) as client:
         client.strategies()
         replies = []
-        seconds = summary(timings(lambda: replies.append(client.select(**arguments)), repeats))
+        with watching_memory(server.process.pid) as peak:
+            seconds = summary(timings(lambda: replies.append(client.select(**arguments)), repeats))
         assert len(set(replies[0].indices)) == arguments["batch_size"]
-        return Cost(seconds, peak_bytes(server.process.pid), replies[0].exact)
+        return Cost(seconds, peak.bytes, replies[0].exact)

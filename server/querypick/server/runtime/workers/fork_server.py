@@ -42,7 +42,7 @@ def main() -> None:
             asked, descriptors = pickle.loads(request[0]), request[1]
             answer = _reap(asked) if isinstance(asked, int) else _fork(front, descriptors, *asked)
             front.send(pickle.dumps(answer))
-    os.killpg(os.getpid(), signal.SIGKILL)  # it leads a session of its own
+    os.killpg(os.getpid(), signal.SIGKILL)  # it leads a process group of its own
 
 
 def _reap(pid: int) -> int:

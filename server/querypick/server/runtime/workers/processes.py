@@ -50,7 +50,7 @@ class _ForkServer:
                 [sys.executable, "-P", "-m", fork_server.__name__, _PRELOAD],
                 stdin=theirs.fileno(),
                 env=os.environ | _NO_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,
+                process_group=0,
             )
         atexit.register(self.close)
 
