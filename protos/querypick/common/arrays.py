@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 def as_array(value: Any) -> NDArray[Any]:
     """`np.asarray`, also for tensors that have gradients, lie on a GPU or hold floats that numpy lacks."""
+    if isinstance(value, np.ndarray) and value.dtype.isbuiltin == 1:  # naming a dtype is slow
+        return np.asarray(value)
     if isinstance(value, list | tuple) and _holds_tensors(value):
         return np.array([as_array(entry) for entry in value])
     is_narrow = any(name in str(getattr(value, "dtype", "")) for name in ("bfloat16", "float8"))

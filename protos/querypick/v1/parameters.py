@@ -3,6 +3,7 @@
 import difflib
 import numbers
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from querypick.v1.unknown import too_new
 DEFAULT_STRATEGY = "auto"
 
 
+@cache
 def choices(enum: Any) -> dict[str, Any]:
     """An enum descriptor's values by their plain names: OBJECTIVE_COEFFICIENT is "coefficient"."""
     prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -51,15 +51,14 @@ class Run:
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A fresh generator for each purpose, so that one draw never shifts another."""
-        return np.random.default_rng(self._entropy(purpose))
+        return np.random.default_rng(_entropy(self.seed, purpose))
 
     def lottery(self, numbers: Indices | Hashes, purpose: str) -> Hashes:
         """A distinct pseudo-random ticket for each number (SplitMix64); the lowest wins.
 
         A ticket depends on nothing but the seed and the number, so partitions of a pool agree on it.
         """
-        start = self._entropy(purpose).generate_state(1, np.uint64)
-        tickets = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start
+        tickets = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + _start(self.seed, purpose)
         for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             tickets ^= tickets >> np.uint64(shift)
             tickets *= np.uint64(multiplier)
@@ -69,6 +68,9 @@ class Run:
         self, work: Callable[[Item], Output], items: Sequence[Item], stage: str | None = None
     ) -> list[Output]:
         """`work` on every item, on all threads, with the outputs in order."""
+        if len(items) == 1 and stage is None:  # most of a small call's maps
+            self.check()
+            return [work(items[0])]
 
         def checked(item: Item) -> Output:
             self.check()
@@ -87,8 +89,14 @@ class Run:
                     self.report(stage, len(outputs), len(items))
         return outputs
 
-    def _entropy(self, purpose: str) -> np.random.SeedSequence:
-        return np.random.SeedSequence([self.seed % 2**64, zlib.crc32(purpose.encode())])
+
+def _entropy(seed: int, purpose: str) -> np.random.SeedSequence:
+    return np.random.SeedSequence([seed % 2**64, zlib.crc32(purpose.encode())])
+
+
+@lru_cache(64)
+def _start(seed: int, purpose: str) -> np.uint64:
+    return np.uint64(_entropy(seed, purpose).generate_state(1, np.uint64)[0])
 
 
 class _BlasLimit:

@@ -50,13 +50,14 @@ class Job:
         self._image_model, self._held = image_model, held
         self.query, self.seed = _read_options(request), request.seed
         self.upload = Upload(request, settings, call)
-        self.claim = self._checked_claim()
+        # A small request is judged once, with its data.
+        self.claim = self._checked_claim() if self.upload.memory > MIB else Claim()
 
     def add(self, part: SelectQueriesRequest | Chunk) -> None:
         """Take more data, and bring `claim` up to date."""
         before = self.upload.memory
         self.upload.add(part)
-        if self.upload.memory != before:
+        if not self.claim.memory or self.upload.memory != before:
             self.claim = self._checked_claim()
 
     def finish(self) -> None:

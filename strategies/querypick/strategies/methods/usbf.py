@@ -132,18 +132,32 @@ class AmbiguityGains:
         self._eta = eta
         self._in_line = in_line
         self.label_distance = LabelDistance(pool)
+        self._to_other = np.full(pool.size, np.nan)
+        self._is_outlier = np.zeros(pool.size, bool)
+        first = in_line[:SEARCH_AHEAD]
+        if not len(neighbour_distance.unsearched(first)):  # in a small pool, the fence has searched them
+            self._look_up(first)
 
     def empty(self, rows: Indices) -> Floats:
         """m(empty) before any pick: outliers are judged once."""
         return self._discount.empty(self._pool.distance_to_covered[rows], self._neighbour_distance(rows))
 
     def evaluate(self, rows: Indices) -> Floats:
-        if len(self._neighbour_distance.unsearched(rows)):
-            self._in_line = self._neighbour_distance.unsearched(self._in_line)
-            self._neighbour_distance(np.union1d(rows, self._in_line[:SEARCH_AHEAD]))
+        if np.isnan(self._to_other[rows]).any():
+            self._look_up(rows)
         to_labeled = self.label_distance.evaluate(rows)
-        rank = self._discount.rank(self._pool.probabilities[rows], to_labeled, self._neighbour_distance(rows))
-        return np.where(self.empty(rows) > self._eta, -np.inf, rank)
+        rank = self._discount.rank(self._pool.probabilities[rows], to_labeled, self._to_other[rows])
+        rank[self._is_outlier[rows]] = -np.inf
+        return rank
+
+    def _look_up(self, rows: Indices) -> None:
+        """What no pick changes, for these rows and any that their search takes along."""
+        search = self._neighbour_distance
+        if len(search.unsearched(rows)):
+            self._in_line = search.unsearched(self._in_line)
+            rows = np.union1d(rows, self._in_line[:SEARCH_AHEAD])
+        self._to_other[rows] = search(rows)
+        self._is_outlier[rows] = self.empty(rows) > self._eta
 
     def commit(self, row: int) -> None:
         self.label_distance.commit(row)

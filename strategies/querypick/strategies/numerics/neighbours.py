@@ -27,6 +27,7 @@ TREE_MAX_COLUMNS = 7
 TREE_MIN_TARGETS = 2048
 # A squared distance under this share of the squared norm has only about three right digits.
 DOUBTFUL = 1e-4
+DIRECT_CELLS = 2**15  # up to this, measuring every pair is quicker than setting up a search
 
 Found = tuple[Floats, Indices]
 DistancesTo = Callable[[Points], Floats]
@@ -41,6 +42,10 @@ def nearest(
     """
     if not len(points) or not len(targets):
         return np.full(len(points), np.inf)
+    if skip is None and _suits_direct(points, targets):
+        differences = points.values[:, None] - targets.values
+        squared = np.einsum("ijk,ijk->ij", differences, differences).min(axis=1)
+        return np.sqrt(squared, dtype=np.float64)
     if _suits_tree(targets) and len(points) >= TILE:
         return _search_tree(KDTree(targets.values), points, targets, skip, run)
     found = _search(points, targets, skip, run, stage, _quick_distances_from)
@@ -85,15 +90,21 @@ class MutualSearch:
             tile = distances_to(self._points[columns])
             own = np.flatnonzero((rows >= columns[0]) & (rows <= columns[-1]))
             tile[own, np.searchsorted(columns, rows[own])] = np.inf
-            lowest = tile.min(axis=0)
-            closer = np.flatnonzero(lowest < self._best[columns])
-            self._best[columns[closer]] = lowest[closer]
-            self._neighbour[columns[closer]] = rows[_column_minima(tile, lowest, closer)]
+            if len(rows) < len(unsettled):  # else no later search could use the columns
+                lowest = tile.min(axis=0)
+                closer = np.flatnonzero(lowest < self._best[columns])
+                self._best[columns[closer]] = lowest[closer]
+                self._neighbour[columns[closer]] = rows[_column_minima(tile, lowest, closer)]
             best, position = _row_minima(tile)
             return best, columns[position]
 
         found = self._run.map(visit, spans(len(unsettled), max(len(rows), row_width(points.matrix))))
         return _closest([(self._best[rows], self._neighbour[rows]), *found])
+
+
+def _suits_direct(points: Points, targets: Points) -> bool:
+    is_dense = isinstance(points.matrix, np.ndarray) and isinstance(targets.matrix, np.ndarray)
+    return is_dense and len(points) * len(targets) * points.matrix.shape[1] <= DIRECT_CELLS
 
 
 def _suits_tree(targets: Points) -> bool:

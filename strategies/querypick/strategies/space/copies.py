@@ -7,12 +7,13 @@ from scipy import sparse
 
 from querypick.strategies.numerics.arrays import Floats, Hashes, Mask, Matrix
 from querypick.strategies.numerics.blocks import BLOCK_CELLS, row_width, spans
+from querypick.strategies.numerics.constants import by_width
 from querypick.strategies.run import Run
 
 
 def fingerprints(matrix: Matrix, run: Run) -> Hashes:
     """A 64-bit multilinear hash of each float32 row. Equal rows agree, wherever they stand."""
-    weights = Run().lottery(np.arange(matrix.shape[1]), "fingerprint") | np.uint64(1)
+    weights = _weights(matrix.shape[1])
 
     def words(values: Floats) -> Hashes:
         bits = values.view(np.uint32)
@@ -20,6 +21,11 @@ def fingerprints(matrix: Matrix, run: Run) -> Hashes:
         return (bits ^ (bits >> np.uint32(16))).astype(np.uint64)
 
     return multilinear_hashes(matrix, words, weights, run, BLOCK_CELLS // 8)
+
+
+@by_width
+def _weights(columns: int) -> Hashes:
+    return Run().lottery(np.arange(columns), "fingerprint") | np.uint64(1)
 
 
 def multilinear_hashes(

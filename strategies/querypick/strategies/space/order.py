@@ -14,6 +14,7 @@ from scipy import sparse
 
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, Matrix
 from querypick.strategies.numerics.blocks import map_rows, row_width, spans
+from querypick.strategies.numerics.constants import by_width
 from querypick.strategies.numerics.measures import lead
 from querypick.strategies.numerics.once import is_computed, once
 from querypick.strategies.run import Run
@@ -54,9 +55,10 @@ class RowOrder:
 
     def copy_ranks(self, rows: Mask) -> Indices:
         """For each of these rows, how many of them are copies that come before it."""
-        copies = self._sorted_copies[rows[self._sorted_copies]]
         ranks = np.zeros(len(rows), np.intp)
-        ranks[copies] = ranks_in_runs(self.fingerprints[copies])
+        if self.has_copy.any():
+            copies = self._sorted_copies[rows[self._sorted_copies]]
+            ranks[copies] = ranks_in_runs(self.fingerprints[copies])
         return ranks
 
     def copy_counts(self, rows: Mask) -> Indices:
@@ -157,7 +159,7 @@ def projections(matrix: Matrix, run: Run, varying: Mask | None = None) -> Floats
     """
     columns = np.arange(matrix.shape[1]) if varying is None else np.flatnonzero(varying)
     directions = np.zeros((DIRECTIONS, matrix.shape[1]), np.float32)
-    directions[:, columns] = Run().rng("directions").standard_normal((len(columns), DIRECTIONS), np.float32).T
+    directions[:, columns] = _directions(len(columns))
 
     def project(span: slice) -> Floats:
         block = matrix[span]
@@ -167,6 +169,11 @@ def projections(matrix: Matrix, run: Run, varying: Mask | None = None) -> Floats
         return np.stack([np.einsum("ij,j->i", block, direction) for direction in directions], axis=1)
 
     return map_rows(project, matrix.shape[0], row_width(matrix), run)
+
+
+@by_width
+def _directions(columns: int) -> Floats:
+    return Run().rng("directions").standard_normal((columns, DIRECTIONS), np.float32).T
 
 
 def cells(places: Floats, origin: Floats, copy_ranks: Indices, run: Run) -> Hashes:
@@ -205,6 +212,8 @@ def ranks_in_runs(ordered: Hashes) -> Indices:
 def made_distinct(keys: Hashes, tie_break: TieBreak) -> Hashes:
     """Of equal keys, the first by `tie_break` stays, and each later one is raised by its rank among them."""
     tied = np.flatnonzero(repeated(keys))
+    if not len(tied):
+        return keys
     tied = tied[sorted_by(keys[tied], lambda some: tie_break(tied[some]))]
     distinct = keys.copy()
     distinct[tied] += ranks_in_runs(keys[tied]).astype(np.uint64)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Matrix
 from querypick.strategies.numerics.blocks import spans
+from querypick.strategies.numerics.constants import by_width
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import multilinear_hashes
 
@@ -19,8 +20,7 @@ SAMPLE_ROWS = 255
 
 def row_hashes(matrix: Matrix, run: Run, *, short: bool = False) -> Hashes:
     """A multilinear hash of each row as it was sent. A `short` one is quicker, but round numbers collide."""
-    kind = np.uint32 if short else np.uint64
-    weights = np.random.default_rng(int(short)).integers(2**64, size=2 * matrix.shape[1], dtype=np.uint64) | 1
+    weights = (_short_weights if short else _long_weights)(2 * matrix.shape[1])
 
     def words(values: Floats) -> Matrix:
         if sparse.issparse(matrix):
@@ -28,7 +28,17 @@ def row_hashes(matrix: Matrix, run: Run, *, short: bool = False) -> Hashes:
             return bits ^ (bits >> np.uint64(32))
         return np.ascontiguousarray(values, np.result_type(values.dtype, np.float32)).view(np.uint32)
 
-    return multilinear_hashes(matrix, words, weights.astype(kind), run)
+    return multilinear_hashes(matrix, words, weights, run)
+
+
+@by_width
+def _long_weights(words: int) -> Hashes:
+    return np.random.default_rng(0).integers(2**64, size=words, dtype=np.uint64) | 1
+
+
+@by_width
+def _short_weights(words: int) -> Matrix:
+    return (np.random.default_rng(1).integers(2**64, size=words, dtype=np.uint64) | 1).astype(np.uint32)
 
 
 @dataclass(frozen=True)

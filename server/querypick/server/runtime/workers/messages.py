@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from querypick.server.core.capacity import Claim
 from querypick.v1.sizes import CHUNK_BYTES, MIB
 
-WORKER_BYTES = 12 * MIB  # the pages of its parent that a worker comes to write to, and so to own
+WORKER_BYTES = 16 * MIB  # the pages of its parent that a worker comes to write to, and so to own
 WINDOW_BYTES = 2 * CHUNK_BYTES
 HAS_WINDOW = hasattr(os, "memfd_create")
 

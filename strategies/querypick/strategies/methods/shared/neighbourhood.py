@@ -104,5 +104,7 @@ class LabelDistance:
         return self._distances[rows]
 
     def commit(self, row: int) -> None:
-        self.at_picks.append(float(self.evaluate(np.array([row]))[0]))
+        if self._picks_seen[row] < len(self._picks) or np.isnan(self._distances[row]):
+            self.evaluate(np.array([row]))
+        self.at_picks.append(float(self._distances[row]))
         self._picks.append(row)
