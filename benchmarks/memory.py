@@ -4,7 +4,7 @@ python -m benchmarks.memory [CASE ...]      # names or patterns, such as 'text*'
 
 Each case runs at its usual size and at ten times that, on a fresh server that has served one tiny call of the
 same kind. The peak is the most memory above that idle level, added up over the server's processes. A case
-with a file runs the command instead. Exits non-zero unless every estimate is from one to three times its peak.
+with a file runs the command instead. Exits non-zero unless every estimate is one to three times its peak.
 """
 
 import argparse

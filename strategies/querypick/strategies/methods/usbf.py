@@ -9,6 +9,7 @@ from querypick.strategies.base import Selection, Strategy
 from querypick.strategies.methods.shared.belief import Discount, ambiguity
 from querypick.strategies.methods.shared.neighbourhood import (
     EXACT_ROWS,
+    FENCE_SAMPLE,
     SAMPLED_TARGETS,
     LabelDistance,
     NeighbourDistance,
@@ -93,10 +94,15 @@ def pick_ambiguous(
     pool: Pool, count: int, discount: Discount, neighbour_distance: NeighbourDistance, eta: float
 ) -> Selection:
     rows = pool.candidates
-    bounds = rank_pool(pool, discount, np.zeros(pool.size))[rows]
-    if not neighbour_distance.exact:
-        rows, bounds = top(pool, rows, bounds, max(EXACT_ROWS, count))
-    gains = AmbiguityGains(pool, discount, neighbour_distance, eta, in_line=rows[np.argsort(-bounds)])
+    if pool.prices is None and 0 < len(rows) <= FENCE_SAMPLE and not len(neighbour_distance.unsearched(rows)):
+        # The fence has searched every row, so the bounds can be the scores themselves.
+        gains = AmbiguityGains(pool, discount, neighbour_distance, eta, in_line=rows)
+        bounds = gains.evaluate(rows)
+    else:
+        bounds = rank_pool(pool, discount, np.zeros(pool.size))[rows]
+        if not neighbour_distance.exact:
+            rows, bounds = top(pool, rows, bounds, max(EXACT_ROWS, count))
+        gains = AmbiguityGains(pool, discount, neighbour_distance, eta, in_line=rows[np.argsort(-bounds)])
     picks = lazy_greedy(pool, rows, bounds, gains, count).indices
 
     warnings: tuple[str, ...] = ()
@@ -132,32 +138,27 @@ class AmbiguityGains:
         self._eta = eta
         self._in_line = in_line
         self.label_distance = LabelDistance(pool)
-        self._to_other = np.full(pool.size, np.nan)
-        self._is_outlier = np.zeros(pool.size, bool)
-        first = in_line[:SEARCH_AHEAD]
-        if not len(neighbour_distance.unsearched(first)):  # in a small pool, the fence has searched them
-            self._look_up(first)
+        self._ranks = np.empty(pool.size)
+        self._ranked_at = np.full(pool.size, np.inf)  # the d_l of each rank
 
     def empty(self, rows: Indices) -> Floats:
         """m(empty) before any pick: outliers are judged once."""
         return self._discount.empty(self._pool.distance_to_covered[rows], self._neighbour_distance(rows))
 
     def evaluate(self, rows: Indices) -> Floats:
-        if np.isnan(self._to_other[rows]).any():
-            self._look_up(rows)
         to_labeled = self.label_distance.evaluate(rows)
-        rank = self._discount.rank(self._pool.probabilities[rows], to_labeled, self._to_other[rows])
-        rank[self._is_outlier[rows]] = -np.inf
-        return rank
+        moved = to_labeled < self._ranked_at[rows]  # a pick is the nearest label of few rows
+        if moved.any():
+            self._rank(rows[moved], to_labeled[moved])
+        return self._ranks[rows]
 
-    def _look_up(self, rows: Indices) -> None:
-        """What no pick changes, for these rows and any that their search takes along."""
-        search = self._neighbour_distance
-        if len(search.unsearched(rows)):
-            self._in_line = search.unsearched(self._in_line)
-            rows = np.union1d(rows, self._in_line[:SEARCH_AHEAD])
-        self._to_other[rows] = search(rows)
-        self._is_outlier[rows] = self.empty(rows) > self._eta
+    def _rank(self, rows: Indices, to_labeled: Floats) -> None:
+        if len(self._neighbour_distance.unsearched(rows)):
+            self._in_line = self._neighbour_distance.unsearched(self._in_line)
+            self._neighbour_distance(np.union1d(rows, self._in_line[:SEARCH_AHEAD]))
+        rank = self._discount.rank(self._pool.probabilities[rows], to_labeled, self._neighbour_distance(rows))
+        self._ranks[rows] = np.where(self.empty(rows) > self._eta, -np.inf, rank)
+        self._ranked_at[rows] = to_labeled
 
     def commit(self, row: int) -> None:
         self.label_distance.commit(row)

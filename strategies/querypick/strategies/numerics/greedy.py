@@ -137,6 +137,7 @@ class _Queue:
         self._values = bounds + slack
         self._slack = slack
         self._fresh = np.zeros(len(rows), bool)
+        self._leader_held = False  # the last pick's bound was its score, so the next one's may be too
         self._front: Indices
         self._best_outside: tuple[float, int]
         self._draw_front(FRONT)
@@ -144,6 +145,7 @@ class _Queue:
     def pop(self, gains: Gains, run: Runner) -> tuple[int, float]:
         refreshed: list[Indices] = []
         block, front_size = FIRST_REFRESH, FRONT
+        first_bound = None
         while True:
             run.check()
             values = self._values[self._front]
@@ -155,14 +157,16 @@ class _Queue:
             elif self._fresh[best] or score == -np.inf:
                 break
             else:
-                fresh = self._fresh[self._front]
-                rivals = self._front[~fresh & (values >= values.max(where=fresh, initial=-np.inf))]
-                rivals = rivals[self._values[rivals] > -np.inf]
-                rivals = rivals[_highest(self._values[rivals], block)]
+                if self._leader_held and not refreshed:
+                    rivals = np.array([best])
+                else:
+                    rivals = self._rivals(values, block)
+                    block *= 2
+                first_bound = first_bound or (best, score)
                 self._values[rivals] = gains.evaluate(self._rows[rivals])
                 self._fresh[rivals] = True
                 refreshed.append(rivals)
-                block *= 2
+        self._leader_held = first_bound == (best, score)
         for positions in refreshed:
             self._values[positions] += self._slack
             self._fresh[positions] = False
@@ -171,6 +175,13 @@ class _Queue:
             outside = np.setdiff1d(np.concatenate([self._front[:0], *refreshed]), self._front)
             self._best_outside = max(self._best_outside, self._best_of(outside))
         return int(self._rows[best]), score
+
+    def _rivals(self, values: Floats, count: int) -> Indices:
+        """The highest of the front's stale bounds, which are `values`, that can beat every fresh score."""
+        fresh = self._fresh[self._front]
+        rivals = self._front[~fresh & (values >= values.max(where=fresh, initial=-np.inf))]
+        rivals = rivals[self._values[rivals] > -np.inf]
+        return rivals[_highest(self._values[rivals], count)]
 
     def _draw_front(self, size: int) -> None:
         highest = _highest(self._values, size + 1)

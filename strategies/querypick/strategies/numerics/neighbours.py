@@ -68,7 +68,7 @@ class MutualSearch:
         self._tree = KDTree(points.values) if _suits_tree(points) else None
 
     def distances(self, rows: Indices) -> Floats:
-        new = np.unique(rows[np.isnan(self._distances[rows])])
+        new = np.unique(rows[np.isnan(self._distances[rows])], return_counts=True)[0]  # by sorting: quicker
         for span in spans(len(new), 1, 2 * TILE if self._tree is None else 64 * TILE):
             self._run.report("finding neighbours", span.start, len(new))
             self._settle(new[span])

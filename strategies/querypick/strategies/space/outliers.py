@@ -81,5 +81,6 @@ class OutlierSearch:
 
 def tukey_fence(values: Floats, spreads: float, least_excess: float) -> float:
     """Held at least that share above the upper quartile, since distances may hardly vary."""
-    lower, upper = np.quantile(values, [0.25, 0.75])
+    last = len(values) - 1  # as `np.quantile`, without its overhead
+    lower, upper = np.interp([last / 4, 3 * last / 4], np.arange(len(values)), np.sort(values))
     return float(upper + max(spreads * (upper - lower), least_excess * upper))
