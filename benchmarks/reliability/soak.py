@@ -5,11 +5,11 @@ import random
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import psutil
-from contextlib import suppress
 
 from benchmarks.reliability import work
 from benchmarks.reliability.checking import Finding, conclude, fingerprint
