@@ -17,8 +17,10 @@ _ALIKE_DIGITS = bytes.maketrans(b"23456789", b"11111111")
 
 
 def as_arrow(text: pd.Series) -> pa.Array:
+    """In one piece, from the start of its buffers: in Arrow 21, `if_else` garbles a slice."""
     array = pa.array((text if text.dtype == TEXT else text.astype(TEXT)).array)
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return pa.concat_arrays([array]) if array.offset else array
 
 
 def as_series(array: pa.Array, index: Any = None) -> pd.Series:
@@ -112,4 +114,4 @@ def _bytes(text: pd.Series) -> bytes:
 
 
 def _offsets(array: pa.Array) -> NDArray[np.int64]:
-    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
+    return np.frombuffer(array.buffers()[1], np.int64, len(array) + 1)
