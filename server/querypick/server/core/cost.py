@@ -31,7 +31,7 @@ _SMALL_IMAGES = 16
 
 _MESSAGE_BYTES = 4 * sizes.CHUNK_BYTES  # a chunk as it came, parsed and copied, and the one before
 _USUAL_TAGS = 4  # of one prediction
-_BYTES_PER_COST = 48  # to sort it, and to weigh a row's worth by it
+_BYTES_PER_COST = 150  # to rank every row by its worth, and to solve the knapsack over them all
 _GOAL_BYTES_PER_ROW = 120
 _BYTES_PER_RECEIPT = 1_000  # while it is decoded or encoded
 _ENGINE_BYTES_PER_STORED = 72  # the engine's cleaned, stacked and scaled copies of a sparse matrix
