@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from querypick.cli.parsing import Displaces, UserError, option
-from querypick.common.choices import COLUMN_TYPES, ClassifierName, Scaling
+from querypick.cli.parsing import Displaces, UserError, WholeVariable, option
+from querypick.common.choices import COLUMN_TYPES, ClassifierName, Scaling, Task
 from querypick.common.label_cells import read_cell
 from querypick.common.numerals import DecimalMark
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from querypick.files import ReadOptions
 
 COLUMNS, PICKING, ROUNDS, OUTPUT = "Columns", "Picking", "Rounds", "Output"
-_GOAL, _MODEL, _READING = "Goal", "Model", "Unusual files"
+_GOAL, MODEL, _READING = "Goal", "Model", "Unusual files"
 BATCH_SIZE = 10
 Format = Literal["table", "csv", "json"]
 
@@ -33,13 +34,13 @@ ParamOption = Annotated[
     list[str] | None, option(PICKING, "param", "NAME=VALUE", "A parameter of the strategy. Repeatable.")
 ]
 ClassifierOption = Annotated[
-    ClassifierName, option(_MODEL, "classifier", None, "The model fitted to the labels.")
+    ClassifierName, option(MODEL, "classifier", None, "The model fitted to the labels.")
 ]
 DescribeOption = Annotated[
     list[str] | None,
-    option(_MODEL, "describe", "CLASS=TEXT", "What a class means, as a first guess for texts. Repeatable."),
+    option(MODEL, "describe", "CLASS=TEXT", "What a class means, as a first guess for texts. Repeatable."),
 ]
-SeedOption = Annotated[int, option(_MODEL, "seed", "N", "Decides every random choice.")]
+SeedOption = Annotated[int, option(MODEL, "seed", "N", "Decides every random choice.")]
 OverwriteOption = Annotated[
     bool, option(OUTPUT, "overwrite", None, "Replace earlier output, but never an input or a filled sheet.")
 ]
@@ -47,6 +48,19 @@ FilledOption = Annotated[
     list[Path] | None,
     option(ROUNDS, "filled", "PATH", "A folder of sheets, or one filled sheet. Repeatable, oldest first."),
 ]
+LabelOption = Annotated[
+    list[str] | None,
+    option(COLUMNS, "label", "COLUMN", "The column of labels; empty is unlabeled. Or one for each tag."),
+    Displaces("new_label"),
+    WholeVariable,
+]
+BudgetOption = Annotated[
+    float | None, option(PICKING, "budget", "B", "The most that a batch may cost, in the unit of --cost.")
+]
+ModelValueOption = Annotated[
+    str | None, option(MODEL, "model-value", "COLUMN", "For regression: your model's prediction.")
+]
+ModelSpreadOption = Annotated[str | None, option(MODEL, "model-spread", "COLUMN", "Its standard deviation.")]
 FormatOption = Annotated[Format, option(OUTPUT, "format", None, "How the result is printed.")]
 QuietOption = Annotated[bool, option(OUTPUT, "quiet", None, "Keep stderr to warnings and errors.")]
 
@@ -55,22 +69,19 @@ QuietOption = Annotated[bool, option(OUTPUT, "quiet", None, "Keep stderr to warn
 class Labels:
     """Where the labels are."""
 
-    label: Annotated[
-        str | None,
-        option(COLUMNS, "label", "COLUMN", "The column of labels. An empty cell is unlabeled."),
-        Displaces("new_label"),
-    ] = None
+    label: LabelOption = None
     new_label: Annotated[
-        str | None,
+        list[str] | None,
         option(COLUMNS, "new-label", "NAME", "In place of --label, if FILE has no such column yet."),
         Displaces("label"),
+        WholeVariable,
     ] = None
 
-    def column(self, default: str = "") -> str:
-        if self.label is not None and self.new_label is not None:
+    def columns(self, default: str = "") -> list[str]:
+        if self.label and self.new_label:
             raise UserError("give --label or --new-label, not both")
-        if name := (self.label or self.new_label or default).strip():
-            return name
+        if all(names := [name.strip() for name in self.label or self.new_label or [default]]):
+            return names
         raise UserError(
             "name the column of labels with --label COLUMN; "
             "if the file has none yet, give it a name with --new-label NAME"
@@ -87,8 +98,14 @@ class Samples:
             metavar="FILE", help="CSV, TSV, JSON, Parquet, RIS, a workbook, or a folder of images."
         ),
     ]
+    task: Annotated[
+        Task, option(COLUMNS, "task", None, "What a label is: a class, a number, or any number of tags.")
+    ] = "classification"
     id_column: Annotated[str | None, option(COLUMNS, "id", "COLUMN", "A column that names each row.")] = None
-    classes: Annotated[str | None, option(COLUMNS, "classes", "A,B,C", "Every class.")] = None
+    classes: Annotated[str | None, option(COLUMNS, "classes", "A,B,C", "Every class or tag.")] = None
+    cost: Annotated[
+        str | None, option(COLUMNS, "cost", "COLUMN", "What each row costs to label. It is no feature.")
+    ] = None
     ignore: Annotated[
         list[str] | None, option(COLUMNS, "ignore", "COLUMN", "A column that is no feature. Repeatable.")
     ] = None
@@ -153,17 +170,19 @@ class Model:
 
     probabilities: Annotated[
         str | None,
-        option(_MODEL, "probabilities", "NPY|COLUMN", "Your model's predictions, in the order of --classes."),
+        option(MODEL, "probabilities", "NPY|COLUMN", "Your model's predictions, in the order of --classes."),
         Displaces("model_label", "model_confidence"),
     ] = None
     model_label: Annotated[
         str | None,
-        option(_MODEL, "model-label", "COLUMN", "An LLM's or other model's label for each row."),
+        option(MODEL, "model-label", "COLUMN", "An LLM's or other model's label for each row."),
         Displaces("probabilities"),
     ] = None
     model_confidence: Annotated[
-        str | None, option(_MODEL, "model-confidence", "COLUMN", "Its confidence in that label, from 0 to 1.")
+        str | None, option(MODEL, "model-confidence", "COLUMN", "Its confidence in that label, from 0 to 1.")
     ] = None
+    model_value: ModelValueOption = None
+    model_spread: ModelSpreadOption = None
 
     @property
     def columns(self) -> list[str]:
@@ -182,7 +201,7 @@ class Fitting:
 
     describe: DescribeOption = None
     classifier: ClassifierOption = "auto"
-    scaling: Annotated[Scaling, option(_MODEL, "scaling", None, "How columns are scaled.")] = "auto"
+    scaling: Annotated[Scaling, option(MODEL, "scaling", None, "How columns are scaled.")] = "auto"
     seed: SeedOption = 0
 
     def arguments(self) -> dict[str, Any]:
@@ -213,7 +232,9 @@ class Goal:
         Displaces("find", "recall"),
     ] = None
     find: Annotated[
-        str | None, option(_GOAL, "find", "CLASS", "Find the rows of this class."), Displaces("max_error")
+        str | None,
+        option(_GOAL, "find", "CLASS", "Find the rows of this class or tag."),
+        Displaces("max_error", "tolerance"),
     ] = None
     recall: Annotated[
         str | None, option(_GOAL, "recall", "R", "The share of them that must be found. Default: 0.95.")
@@ -221,12 +242,20 @@ class Goal:
     confidence: Annotated[
         str | None, option(_GOAL, "confidence", "C", "How sure the proof must be. Default: 0.95.")
     ] = None
+    tolerance: Annotated[
+        float | None,
+        option(_GOAL, "tolerance", "X", "For regression: how far a value may be off and still be right."),
+    ] = None
 
     def parse(self) -> "Complete | Find | None":
         from querypick.client import Complete, Find
 
         given = {name: getattr(self, name) for name in ("max_error", "recall", "confidence")}
         shares = {name: _parse_share(name, text) for name, text in given.items() if text is not None}
+        if self.tolerance is not None and "max_error" not in shares:
+            raise UserError("--tolerance needs --max-error E")
+        if self.tolerance is not None and not 0 < self.tolerance < math.inf:
+            raise UserError(f"--tolerance takes a number above 0, not {self.tolerance:g}")
         if self.find is not None:
             if "max_error" in shares:
                 raise UserError("give --max-error or --find, not both")
@@ -237,7 +266,7 @@ class Goal:
             raise UserError("--recall needs --find CLASS")
         if shares and "max_error" not in shares:
             raise UserError("--confidence needs a goal: --max-error E or --find CLASS")
-        return Complete(**shares) if shares else None
+        return Complete(**shares, tolerance=self.tolerance) if shares else None
 
 
 def _parse_share(name: str, text: str) -> float:
@@ -247,6 +276,11 @@ def _parse_share(name: str, text: str) -> float:
     raise UserError(
         f"--{name.replace('_', '-')} takes a share between 0 and 1, such as 0.05 or 95%, not {text!r}"
     )
+
+
+def check_budget(budget: float | None) -> None:
+    if budget is not None and not 0 < budget < math.inf:
+        raise UserError(f"--budget takes a number above 0, not {budget:g}")
 
 
 def default_batch_size(rows: int, *, has_goal: bool) -> int:

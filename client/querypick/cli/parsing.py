@@ -22,6 +22,10 @@ class Displaces:
         self.options, self.even_as_variable = options, even_as_variable
 
 
+class WholeVariable:
+    """Marks a repeatable option whose variable is split at line ends, so that a value may hold spaces."""
+
+
 def option(panel: str | None, name: str, metavar: str | None, help: str, *also: str, **settings: Any) -> Any:
     """`--name`, which is also read from the variable QUERYPICK_NAME and from those in `also`."""
     variable = "QUERYPICK_" + name.upper().replace("-", "_")
@@ -47,6 +51,7 @@ def add_command(app: typer.Typer, function: Callable[..., None]) -> None:
             for rule in get_args(option.annotation)
             if isinstance(rule, Displaces)
         )
+        whole = tuple(name for name, one in options.items() if WholeVariable in get_args(one.annotation))
 
     app.command(function.__name__, cls=Command)(run)
 
@@ -91,8 +96,12 @@ def _call(target: Any, values: Mapping[str, Any]) -> Any:
 
 class _Command(TyperCommand):
     rules: ClassVar[tuple[tuple[str, Displaces], ...]]
+    whole: ClassVar[tuple[str, ...]]
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option in self.params:
+            if option.name in self.whole:
+                option.envvar_list_splitter = "\n"  # type: ignore[misc]
         _, _, order = self.make_parser(ctx).parse_args(list(args))
         typed = Counter(order)
         for option, times in typed.items():

@@ -41,7 +41,7 @@ def strategies(
 
 def _overview(strategy: StrategyInfo) -> str:
     names = ", ".join(parameter.name for parameter in strategy.parameters)
-    return f"{strategy.summary}\nParameters: {names}" if names else strategy.summary
+    return f"{strategy.summary}\nTasks: {', '.join(strategy.tasks)}" + f"\nParameters: {names}" * bool(names)
 
 
 def _needs(strategy: StrategyInfo) -> str:
@@ -51,6 +51,7 @@ def _needs(strategy: StrategyInfo) -> str:
 
 def _print_parameters(strategy: StrategyInfo) -> None:
     print(f"{strategy.name}: {strategy.summary}\nNeeds {_needs(strategy)}.")
+    print(f"Serves {', '.join(strategy.tasks)}.")
     rows = [
         (p.name, ", ".join(p.choices) or f"{p.type} {p.bounds}", p.default or "automatic", p.description)
         for p in strategy.parameters

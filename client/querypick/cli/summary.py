@@ -1,12 +1,11 @@
 """Rows, inputs and figures as the commands put them into words."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from querypick.cli.inputs import Inputs, Split
-from querypick.client import Accuracy, Column
-from querypick.common.phrases import counted, listed, quoted, shortened
+from querypick.client import Accuracy, Column, Complete, Find
+from querypick.common.phrases import counted, quoted, shortened
 from querypick.files.cells import as_text
 from querypick.files.rounds.filled import Sheet
 from querypick.files.rounds.keys import readable_columns
@@ -14,7 +13,7 @@ from querypick.files.table import UNNAMED, Rows
 
 _PREVIEW_CHARACTERS = 240
 _PREVIEW_COLUMNS = 12
-_CLASSES_SHOWN, _SHEETS_SHOWN = 4, 3
+_SHEETS_SHOWN = 3
 
 
 def previews(inputs: Inputs, rows: Rows, columns: Sequence[Column]) -> list[str]:
@@ -43,9 +42,9 @@ def describe_inputs(inputs: Inputs, split: Split) -> Iterator[str]:
     yield from (f"{table.path}: {note}" for note in table.notes)
     yield from (f"{folder.path} has no sheet yet" for folder in inputs.sources.folders if not folder.sheets)
     yield from _describe_sheets(labeling.sheets)
-    counts = [f"{count:,} as {quoted(name)}" for name, count in Counter(split.labels).most_common()]
-    classes = listed(counts, _CLASSES_SHOWN, str)
-    labeled = f"{len(split.labels):,} labeled ({classes})" if split.labels else "none labeled"
+    labeled = "none labeled"
+    if split.labels:
+        labeled = f"{len(split.labels):,} labeled ({inputs.dataset.kind.summary(split.labels)})"
     waiting = f", {len(labeling.pending):,} waiting on a sheet" if labeling.pending else ""
     yield f"{table.path}: {counted(len(table), 'row')}, {labeled}{waiting}"
 
@@ -62,6 +61,18 @@ def _describe_sheets(sheets: Sequence[Sheet]) -> Iterator[str]:
 
 def describe_accuracy(accuracy: Accuracy) -> str:
     return f"The model's labels are about {accuracy.estimate:.1%} right (95% interval: {interval(accuracy)})."
+
+
+def promised(goal: Complete | Find, share: str) -> str:
+    """What a goal claims, at this share."""
+    if isinstance(goal, Find):
+        return f"at least {share} of the {quoted(goal.wanted)} rows are found"
+    wrong = "wrong" if goal.tolerance is None else f"off by more than {amount(goal.tolerance)}"
+    return f"at most {share} of all labels are {wrong}"
+
+
+def amount(value: float) -> str:
+    return f"{value:,.10g}"
 
 
 def interval(accuracy: Accuracy) -> str:

@@ -41,19 +41,22 @@ class Review:
 
 
 def review_labels(client: Client, inputs: Inputs, *, held_out: bool, **settings: Any) -> Review:
-    """`held_out` says that the file's probabilities, if any, come from models that did not see the labels."""
-    dataset, labeling = inputs.dataset, inputs.labeling
+    """`held_out` says that the file's predictions, if any, come from models that did not see the labels."""
+    dataset, labeling, kind = inputs.dataset, inputs.labeling, inputs.dataset.kind
     split, votes = Split.by(labeling.labels), labeling.votes()
     labels = [dataset.labels[row] or votes[row].most_common(1)[0][0] for row in split.labeled.tolist()]
     arguments: dict[str, Any] = {
         "labeled": inputs.features_of(split.labeled),
-        "labels": labels,
+        "task": kind.task,
+        "labels": kind.sent(labels),
         "classes": list(dataset.classes) or None,
         "column_types": inputs.column_types or None,
     }
     if held_out and inputs.probabilities is not None:
         arguments["probabilities"] = take_rows(inputs.probabilities, split.labeled)
-    if held_out and labeling.further:
+    if held_out:
+        arguments |= {name: own[split.labeled] for name, own in inputs.regressor(split.labeled).items()}
+    if held_out and labeling.further and kind.is_one_class:
         classes = list(dataset.classes) or sorted(set[str]().union(*votes.values()))
         counts = np.array([[votes[row][name] for name in classes] for row in split.labeled.tolist()])
         arguments |= {"classes": classes, "votes": counts}
@@ -67,7 +70,7 @@ def review_labels(client: Client, inputs: Inputs, *, held_out: bool, **settings:
     verdicts = dict(
         zip(
             found.indices.tolist(),
-            zip(map(str, found.suggested), found.scores.tolist(), strict=True),
+            zip(kind.suggested(found.suggested), found.scores.tolist(), strict=True),
             strict=True,
         )
     )

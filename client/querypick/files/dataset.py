@@ -1,7 +1,6 @@
 """A file as features, labels and ids."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,16 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from querypick.common.errors import InvalidInput, describe
-from querypick.common.label_cells import read_cells
-from querypick.common.label_slips import refuse_slips
-from querypick.common.labels import Classes, Wording, doubtful_labels
+from querypick.common.label_cells import fold
 from querypick.common.phrases import quoted
 from querypick.files.cells import as_text, frame_of_objects, holds_nested
 from querypick.files.errors import FileError
 from querypick.files.images import ImageColumn, image_columns
+from querypick.files.labels import LabelKind, label_kind
+from querypick.files.labels.classes import ItemColumn
 from querypick.files.limits import check_columns
-from querypick.files.provenance import peoples_labels
+from querypick.files.provenance import PREDICTED_PREFIX, peoples_labels
 from querypick.files.reading.folder import FOLDER_COLUMN, read_folder
 from querypick.files.reading.formats import read_table
 from querypick.files.reading.grid import check_names
@@ -29,7 +27,7 @@ from querypick.files.table import OWN_PREFIX, UNNAMED, ReadOptions, Table, find_
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
     table: Table
-    label_column: str
+    kind: LabelKind
     id_column: str | None
     labels: list[str | None]
     """One for each data row; None where the row is unlabeled."""
@@ -39,7 +37,14 @@ class Dataset:
     ignored: frozenset[str]
     verbatim: frozenset[str]
     declared_images: frozenset[str]
+    changing: frozenset[str] = frozenset()
+    """Columns that the user's model writes anew between rounds, and that so are no part of a row's key."""
     options: ReadOptions
+
+    @property
+    def label_column(self) -> str:
+        """The first, if there are several."""
+        return self.kind.names[0]
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -74,13 +79,13 @@ class Dataset:
 
     @property
     def warnings(self) -> list[str]:
-        return placeholder_warnings(self.labels, self.classes)
+        return self.kind.warnings(self.labels, self.classes)
 
     @property
     def content_columns(self) -> list[str]:
         """The user's own columns apart from the label."""
-        names = self.table.names
-        return [name for name in names if name != self.label_column and not name.startswith(OWN_PREFIX)]
+        others = {*self.kind.names, *self.changing}
+        return [name for name in self.table.names if name not in others and not name.startswith(OWN_PREFIX)]
 
     @cached_property
     def _candidates(self) -> list[tuple[str, pd.Series]]:
@@ -95,12 +100,13 @@ class Dataset:
 def read_dataset(
     path: str | Path,
     *,
-    label: str,
+    label: str | LabelKind,
     id_column: str | None = None,
     label_may_be_absent: bool = False,
     classes: Sequence[str] = (),
     ignore: Sequence[str] = (),
     set_aside: Mapping[str, str] | None = None,
+    changing: Mapping[str, str] | None = None,
     verbatim: Sequence[str] = (),
     images: Sequence[str] = (),
     options: ReadOptions | None = None,
@@ -109,27 +115,34 @@ def read_dataset(
 
     Columns are named without regard to letter case or spacing. `verbatim` columns are never read as numbers.
     `images` columns hold paths, whatever they look like.
-    `set_aside` has further columns that are no features, each with the option that names it.
+    `set_aside` has further columns that are no features, each with the option that names it. So has
+    `changing`, whose columns are kept off sheets too. A `label` that is a name stands for a column of classes.
     """
     options = options or ReadOptions()
     path = Path(path)
-    table = read_folder(path, label) if path.is_dir() else read_table(path, label, options)
+    kind = label_kind([label]) if isinstance(label, str) else label
+    table = read_folder(path, kind.names[0]) if path.is_dir() else read_table(path, kind.names[0], options)
     if len(table) == 0:
         raise FileError(f"{table.path} has no data rows")
+    kind = kind.of_source(table, options, classes)
+    if len(set(map(fold, kind.names))) < len(kind.names):
+        raise FileError("each --label must name a column of its own")
+    classes = kind.classes(classes)
     labels: list[str | None] = [None] * len(table)
-    if not label_may_be_absent or table.find(label):
-        start = f". If nothing is labeled yet, pass --new-label {quoted(label)} in place of --label"
-        if path.is_dir():
-            start += f". If the subfolders are the classes, pass --label {FOLDER_COLUMN}"
-        label = table.require(label, "--label", start)
-        labels = read_labels(table, label, options.unlabeled)
-        check_labels(labels, classes, table.where)
+    if not label_may_be_absent or kind.is_in(table):
+        for name in kind.names:
+            start = f". If nothing is labeled yet, pass --new-label {quoted(name)} in place of --label"
+            if path.is_dir():
+                start += f". If the subfolders are the classes, pass --label {FOLDER_COLUMN}"
+            table.require(name, "--label", start)
+        labels = read_labels(table, kind, options)
+        kind.check(labels, classes, table.where)
     id_column = None if id_column is None else table.require(id_column, "--id")
-    if id_column == label:
-        raise FileError(f"--id and --label both name the column {quoted(label)}")
+    if id_column in kind.names:
+        raise FileError(f"--id and --label both name the column {quoted(id_column)}")
     return Dataset(
         table=table,
-        label_column=label,
+        kind=kind,
         id_column=id_column,
         labels=labels,
         ids=None if id_column is None else read_ids(table, id_column),
@@ -138,6 +151,7 @@ def read_dataset(
             table.require(*pair)
             for pair in (dict.fromkeys(ignore, "--ignore") | dict(set_aside or {})).items()
         ),
+        changing=frozenset(table.require(*pair) for pair in (changing or {}).items()),
         verbatim=frozenset(verbatim),
         declared_images=frozenset(images),
         options=options,
@@ -179,36 +193,18 @@ def _reason_to_omit(table: Table, name: str, column: pd.Series) -> str | None:
     return None
 
 
-def read_labels(table: Table, column: str, unlabeled: Sequence[str]) -> list[str | None]:
-    """People's labels. A row that `querypick predict` labeled has none."""
-    return peoples_labels(table, column, read_classes(table, column, unlabeled))
+def read_labels(
+    table: Table, kind: LabelKind, options: ReadOptions, columns: Sequence[str] | None = None
+) -> list[str | None]:
+    """People's labels, by default from the label columns. A row that `querypick predict` labeled has none."""
+    own = [table.require(name, "--label") for name in columns or kind.names]
+    copies = [copy for name in own if (copy := table.find(PREDICTED_PREFIX + name))]
+    guesses = kind.read(table, copies, options) if len(copies) == len(own) else [None] * len(table)
+    return peoples_labels(table, own, kind.read(table, own, options), guesses)
 
 
-def read_classes(table: Table, column: str, unlabeled: Sequence[str]) -> list[str | None]:
-    cells = as_text(table.cells[column]).tolist()
-    names = read_cells(set(cells), unlabeled)
-    return [names[cell] for cell in cells]
-
-
-def check_labels(labels: Sequence[str | None], classes: Sequence[str], where: Callable[[int], str]) -> None:
-    """Refuse labels outside `classes`, or if there are none, labels that are unlikely to be classes."""
-    counts = Counter(label for label in labels if label is not None)
-    wording = _wording(labels, where)
-    try:
-        Classes.of(counts, classes or None, wording)
-        if not classes:
-            refuse_slips(counts, wording)
-    except InvalidInput as error:
-        raise FileError(
-            "--classes: " * (error.field == "classes") + describe(error.problem, "", error.value)
-        ) from None
-
-
-def placeholder_warnings(labels: Sequence[str | None], classes: Sequence[str]) -> list[str]:
-    return [] if classes else doubtful_labels(filter(None, dict.fromkeys(labels)), _wording(labels, str))
-
-
-def _wording(labels: Sequence[str | None], where: Callable[[int], str]) -> Wording:
-    return Wording(
-        lambda label: where(labels.index(label)), "{label} ({where})", "--classes", "pass --unlabeled={!r}"
-    )
+def count_labels(table: Table, kind: LabelKind, options: ReadOptions) -> int:
+    """The rows in which a person has put something, whether or not it is a valid label of this kind."""
+    columns = [column for name in kind.names if (column := table.find(name))]
+    texts = [read_labels(table, ItemColumn((column,)), options) for column in columns]
+    return sum(map(any, zip(*texts, strict=True)))

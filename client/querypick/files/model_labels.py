@@ -1,7 +1,9 @@
-"""A model's or an LLM's label and confidence for each row, from two columns of a file."""
+"""What columns say about each row beside its label: a model's predictions, and the cost of labeling it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +11,10 @@ from numpy.typing import NDArray
 
 from querypick.common.phrases import quoted
 from querypick.files.cells import as_text
-from querypick.files.dataset import Dataset, check_labels, read_classes
+from querypick.files.dataset import Dataset
 from querypick.files.errors import FileError
 from querypick.files.reading.numerals import read_columns
+from querypick.files.table import Rows
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def read_model_labels(
         raise FileError(
             f"--model-label and --label both name {quoted(column)}; people's labels need their own"
         )
-    given = read_classes(table, column, dataset.options.unlabeled)
+    given = dataset.kind.read(table, [column], dataset.options)
     if not any(given):
         raise FileError(f"{table.path}: column {quoted(column)} (--model-label) is empty")
 
@@ -44,7 +47,7 @@ def read_model_labels(
             else origins.get(row) or table.where(row)
         )
 
-    check_labels([*given, *peoples], dataset.classes, where)
+    dataset.kind.check([*given, *peoples], dataset.classes, where)
     labels, shares = (
         np.array(given, object),
         _read_shares(dataset, table.require(confidence, "--model-confidence")),
@@ -54,10 +57,46 @@ def read_model_labels(
     return ModelLabels(labels, np.where(missing, 0.0, shares), missing)
 
 
-def _read_shares(dataset: Dataset, column: str) -> NDArray[np.float64]:
+def read_numbers(
+    dataset: Dataset, name: str, option: str, rows: Rows, *, signed: bool
+) -> NDArray[np.float64]:
+    """A number for each row of the file. Only `rows` need one; the others may have NaN."""
+    table, column = dataset.table, dataset.table.require(name, option)
+    numbers = _numbers(dataset, column)[1]
+    for row in rows[~(np.isfinite(numbers[rows]) & (signed | (numbers[rows] >= 0)))][:1]:
+        cell = as_text(table.cells[column])[row]
+        raise FileError(
+            f"{table.where(row)}, column {quoted(column)} is {quoted(cell) if cell else 'empty'}, "
+            f"but {option} needs a number{'' if signed else ' of at least 0'} there"
+        )
+    return numbers
+
+
+def read_items(dataset: Dataset, name: str, rows: Rows) -> list[Any]:
+    """For each of `rows`, its items x classes as nested lists or arrays, which the SDK checks."""
+    table, column = dataset.table, dataset.table.require(name, "--item-probabilities")
+    cells: list[Any] = table.cells[column].iloc[rows].tolist()
+    for at, cell in enumerate(cells):
+        try:
+            if isinstance(cell, str):
+                cells[at] = json.loads(cell) if cell.strip() else None
+        except (ValueError, RecursionError):
+            raise FileError(
+                f"{table.where(rows[at])}, column {quoted(column)} is not JSON; "
+                "it needs a list of probabilities for each item, as in [[0.9, 0.1], [0.4, 0.6]]"
+            ) from None
+    return cells
+
+
+def _numbers(dataset: Dataset, column: str) -> tuple[pd.Series, NDArray[np.float64]]:
+    """The cells, and their numbers or NaN."""
     table = dataset.table
     cells = read_columns(table, table.cells[[column]], (), dataset.options.decimal)[column]
-    shares: NDArray[np.float64] = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return cells, pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+
+
+def _read_shares(dataset: Dataset, column: str) -> NDArray[np.float64]:
+    table, (cells, shares) = dataset.table, _numbers(dataset, column)
     if len(bad := np.flatnonzero(cells.notna() & ~((shares >= 0) & (shares <= 1)))):
         raise FileError(
             f"{table.where(bad[0])}, column {quoted(column)}: {quoted(as_text(table.cells[column])[bad[0]])} "

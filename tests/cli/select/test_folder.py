@@ -6,6 +6,7 @@ import pytest
 
 from querypick.client import Client
 from querypick.files import ReadOptions
+from querypick.files.labels import label_kind
 from querypick.files.rounds.folder import Folder
 from tests.cli.jobs import names_in
 from tests.cli.select.test_rounds import ORDERS, fill, labels_by_id, load, store
@@ -23,7 +24,7 @@ def test_the_same_command_makes_round_after_round(orders_csv, select):
     assert select(f"{ROUND} --merged all.csv").json["sheet"].endswith("round12.csv")
     assert labels_by_id("all.csv") == expected
     assert len(set(seen)) == 22
-    folder = Folder.read(Path("rounds"), "label", ReadOptions(), Path("orders.csv"))
+    folder = Folder.read(Path("rounds"), label_kind(["label"]), ReadOptions(), Path("orders.csv"))
     assert [sheet.path.stem for sheet in folder.sheets] == [f"round{number}" for number in range(1, 13)]
 
 

@@ -13,6 +13,7 @@ from querypick.cli.terminal import Messages, print_csv, print_json, print_lines
 from querypick.client import Client, Predictions, QueryPickError
 from querypick.client.holding import holding
 from querypick.common.phrases import counted
+from querypick.files.provenance import INTERVAL_COLUMNS
 from querypick.files.rounds.exports import write_predicted
 from querypick.files.rounds.outputs import Output
 from querypick.files.writing.formats import TABLE_FORMATS
@@ -36,7 +37,7 @@ def run_prediction(
     with messages.working("reading"):
         inputs = read_inputs(sources)
     dataset, labeling, split = inputs.dataset, inputs.labeling, Split.by(inputs.labeling.labels)
-    if not split.labels and inputs.probabilities is None and inputs.model_labels is None:
+    if not split.labels and not inputs.has_model:
         raise UserError(
             f"{sources.file} has no label to learn from; pass the filled sheets with --filled, "
             "or start with `querypick select`"
@@ -49,7 +50,8 @@ def run_prediction(
             raise in_file_terms(error, inputs, split) from error
 
     def write(path: Path) -> None:
-        write_predicted(path, dataset, labeling, split.pool, list(map(str, result.labels)), result.confidence)
+        labels = dataset.kind.received(result.labels)
+        write_predicted(path, dataset, labeling, split.pool, labels, result.confidence, result.intervals)
 
     with messages.working("writing"):
         outputs.write({"--out": write}, dataset.table)
@@ -84,12 +86,15 @@ def _describe(result: Predictions, split: Split, *, is_job: bool) -> Iterator[st
     )
     if not len(split.pool):
         return
+    if result.intervals is not None:
+        yield f"{' and '.join(INTERVAL_COLUMNS)} hold a 90% prediction interval for each of its values."
     if result.error_bound is None and is_job:
         yield "Nothing is proved about these labels. A job's proof needs the options that it ran with."
     elif result.error_bound is None:
         yield "Nothing is proved about these labels. For a bound, run `querypick select --max-error`."
     else:
-        yield f"At most {rounded_up(result.error_bound)} of all labels are wrong, with the job's confidence."
+        wrong = "wrong" if result.intervals is None else "off by more than the job's tolerance"
+        yield f"At most {rounded_up(result.error_bound)} of all labels are {wrong}, with the job's confidence."
         if not result.done:
             yield "The job is not done: more rounds of `querypick select` would lower that bound."
     if result.accuracy:

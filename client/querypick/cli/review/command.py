@@ -23,6 +23,8 @@ def review(
         str | None,
         option(COLUMNS, "probabilities", "NPY|COLUMN", "Held-out predictions, in the order of --classes."),
     ] = None,
+    model_value: options.ModelValueOption = None,
+    model_spread: options.ModelSpreadOption = None,
     filled: options.FilledOption = None,
     fitting: options.Fitting,
     count: Annotated[int, option(OUTPUT, "count", "N", "How many suspects to show.", min=1)] = 20,
@@ -44,18 +46,21 @@ def review(
     from querypick.cli.review.run import run_review
     from querypick.files import FileError
 
-    if vote and labels == options.Labels():
-        labels = options.Labels(new_label=CONSENSUS_COLUMN)
-    sources = Sources(
-        samples,
-        labels.column(),
-        reading.read_options(),
-        label_is_new=labels.new_label is not None,
-        model=options.Model(probabilities=probabilities),
-        filled=filled or (),
-        votes=vote or (),
-    )
+    if vote and not labels.label and not labels.new_label:
+        labels = options.Labels(new_label=[CONSENSUS_COLUMN])
     try:
+        sources = Sources(
+            samples,
+            labels.columns(),
+            reading.read_options(),
+            label_is_new=bool(labels.new_label),
+            model=options.Model(
+                probabilities=probabilities, model_value=model_value, model_spread=model_spread
+            ),
+            filled=filled or (),
+            votes=vote or (),
+        )
+        sources.refuse_foreign({"--describe": fitting.describe})
         run_review(
             sources,
             fitting.arguments() | {"count": count},

@@ -74,7 +74,10 @@ def _agreed(inputs: Inputs, review: Review) -> Labeling:
 
 
 def _as_json(inputs: Inputs, review: Review) -> dict[str, object]:
-    listing: dict[str, object] = {"suspects": [asdict(entry) for entry in review.suspects]}
+    suspects = [asdict(entry) for entry in review.suspects]
+    for entry in suspects:
+        entry["label"], entry["suggested"] = inputs.dataset.kind.sent([entry["label"], entry["suggested"]])
+    listing: dict[str, object] = {"suspects": suspects}
     if review.consensus is None:
         return listing
     return listing | {

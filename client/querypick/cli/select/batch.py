@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from querypick.cli.summary import amount
+from querypick.common.phrases import counted
+
 if TYPE_CHECKING:
     from querypick import distributed
     from querypick.client import Accuracy, Column, GoalStatus, Picks
@@ -61,6 +64,7 @@ class Pick:
     position: int | None = None
     """The row's line in a text file, or its row in a spreadsheet."""
     preview: str = ""
+    cost: float | None = None
     belief: Belief | None = None
     why: str = ""
     receipt: str | None = None
@@ -83,6 +87,9 @@ class Batch:
     signals: Mapping[str, float] = field(default_factory=dict)
     distance_before: float | None = None
     distance_after: float | None = None
+    task: str | None = None
+    cost: float | None = None
+    budget: float | None = None
     sheet: str | None = None
     """Where the picks were written."""
     done: bool | None = None
@@ -100,6 +107,9 @@ class Batch:
         return f"{self.strategy} ({values})" if values else str(self.strategy)
 
     def remarks(self) -> Iterator[str]:
+        if self.cost is not None:
+            budget = "" if self.budget is None else f", of a budget of {amount(self.budget)}"
+            yield f"This batch of {counted(len(self.picks), 'row')} costs {amount(self.cost)}{budget}."
         if not self.exact:
             yield "Picked from a shortlist, since the pool is large."
         if self.distance_before is not None and self.distance_after is not None:

@@ -14,6 +14,7 @@ def select(
     context: typer.Context,
     *,
     prediction: Prediction,
+    items: options.ItemsOption = None,
     goal: Goal,
     picking: options.Picking,
     to: options.Destinations,
@@ -35,12 +36,18 @@ def select(
     from querypick.files import FileError
 
     arguments = picking.arguments() | prediction.fitting.arguments()
-    sources = Sources.of(prediction)
-    if scheduler is not None or scores is not None:
-        select_on_cluster(context, sources, {"batch_size": BATCH_SIZE} | arguments, to, scheduler, scores)
-        return
     shared = {*option_names(Prediction), *option_names(Connection), "embedding_model"} - {"token"}
     try:
+        sources = Sources.of(prediction, items)
+        if scheduler is not None and (sources.kind.task != "classification" or picking.budget is not None):
+            what = sources.kind.subject if picking.budget is None else "--budget"
+            raise UserError(
+                f"{what} cannot go with --scheduler: Dask serves only classification, by a batch size; "
+                "leave out --scheduler, and give one file"
+            )
+        if scheduler is not None or scores is not None:
+            select_on_cluster(context, sources, {"batch_size": BATCH_SIZE} | arguments, to, scheduler, scores)
+            return
         run_round(
             sources,
             arguments | {"signals": signals},

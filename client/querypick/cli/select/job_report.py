@@ -4,7 +4,6 @@ It shows no pick and no map, since a row's place on one would hint at the model'
 """
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -58,7 +57,8 @@ def write_job_report(path: Path, standing: Standing, batch: Batch, review: Revie
         remaining=remaining,
         batch=batch,
         columns=batch.columns[:_MOST_COLUMNS],
-        counts=Counter(filter(None, inputs.labeling.labels)).most_common(),
+        counts=inputs.dataset.kind.tally([*filter(None, inputs.labeling.labels)]).most_common(),
+        kind=inputs.dataset.kind,
         most_classes=_MOST_CLASSES,
         review=review,
         pictures=partial(picture_sources, inputs.dataset),

@@ -22,13 +22,16 @@ class Picking:
         int | None,
         option(PICKING, "batch-size", "N", "How many rows to pick. Default: 10, or with a goal up to 100."),
     ] = None
+    budget: options.BudgetOption = None
 
     def arguments(self) -> dict[str, Any]:
-        """The same, as the SDK's `select` and Dask's take it. A batch size that was not given is left out."""
+        """The same, as the SDK's `select` and Dask's take it. A bound that was not given is left out."""
         arguments = {"strategy": self.strategy, "params": options.parse_params(self.param)}
         if self.batch_size is not None and self.batch_size < 1:
             raise UserError(f"--batch-size must be at least 1, not {self.batch_size}")
-        return arguments | ({} if self.batch_size is None else {"batch_size": self.batch_size})
+        options.check_budget(self.budget)
+        bounds = {"batch_size": self.batch_size, "budget": self.budget}
+        return arguments | {name: bound for name, bound in bounds.items() if bound is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +61,15 @@ class Destinations:
     quiet: options.QuietOption = False
 
 
+ItemsOption = Annotated[
+    str | None,
+    option(
+        options.MODEL,
+        "item-probabilities",
+        "COLUMN",
+        "For spans or boxes: each row's items x classes, as lists.",
+    ),
+]
 SignalsOption = Annotated[bool, option(ROUNDS, "signals", None, "Show signs of when to stop labeling.")]
 SchedulerOption = Annotated[
     str | None,

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from querypick.cli.options import Format
 from querypick.cli.select.batch import Batch, Pick
+from querypick.cli.summary import amount
 from querypick.cli.terminal import Messages, encodable, print_csv, print_json, print_lines, results_console
 
 
@@ -42,6 +43,8 @@ def _as_json(batch: Batch) -> dict[str, object]:
         entry: dict[str, object] = {"row": pick.row, "id": pick.id, "score": pick.score}
         if batch.unit != "row":
             entry[batch.unit.replace(" ", "_")] = pick.position
+        if pick.cost is not None:
+            entry["cost"] = pick.cost
         if pick.receipt is not None:
             entry["receipt"] = pick.receipt
         if pick.belief is not None:
@@ -60,13 +63,14 @@ def _csv_rows(batch: Batch) -> Iterator[list[object]]:
     masses = (
         [] if first is None else ["why", "empty", "ignorance", *(f"mass_{name}" for name in first.classes)]
     )
-    yield ["row", "id", "score", *masses, "preview"]
+    has_costs = any(pick.cost is not None for pick in batch.picks)
+    yield ["row", "id", "score", *["cost"] * has_costs, *masses, "preview"]
     for pick in batch.picks:
         belief = pick.belief
         values = (
             [] if belief is None else [pick.why, belief.empty, belief.ignorance, *belief.classes.values()]
         )
-        yield [pick.row, pick.id, pick.score, *values, pick.preview]
+        yield [pick.row, pick.id, pick.score, *[pick.cost] * has_costs, *values, pick.preview]
 
 
 def _print_table(batch: Batch) -> None:
@@ -76,6 +80,7 @@ def _print_table(batch: Batch) -> None:
         batch.unit: [str(pick.row if batch.unit == "row" else pick.position) for pick in batch.picks],
         "id": [encodable(pick.id) for pick in batch.picks],
         "score": [f"{pick.score:.4g}" for pick in batch.picks],
+        "cost": ["" if pick.cost is None else amount(pick.cost) for pick in batch.picks],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from querypick.cli.connection import cache_dir
 from querypick.cli.inputs import Inputs
 from querypick.cli.select.batch import Batch
+from querypick.files.model_labels import read_items
 from querypick.files.table import Rows
 
 Points = NDArray[np.floating[Any]]
@@ -53,11 +54,22 @@ def _vectors(inputs: Inputs, rows: Rows, batch: Batch) -> Points:
     if isinstance(features, pd.DataFrame):
         return _featurized(features, batch)
     if features is None:
-        assert inputs.probabilities is not None
         # Labeled rows need not have predictions.
-        return np.nan_to_num(inputs.probabilities[rows].astype(np.float64), posinf=0, neginf=0)
+        return np.nan_to_num(_predictions(inputs, rows).astype(np.float64), posinf=0, neginf=0)
     vectors = features.astype(np.float64)
     return np.asarray(StandardScaler().fit_transform(vectors)) if batch.scaling == "standard" else vectors
+
+
+def _predictions(inputs: Inputs, rows: Rows) -> Points:
+    """What the user's model says. Of a row's items, that is the sum of their probabilities."""
+    if inputs.probabilities is not None:
+        return inputs.probabilities[rows]
+    if inputs.sources.items is None:
+        return np.column_stack([*inputs.regressor(rows[:0]).values()])[rows]
+    unlabeled = np.array([row for row in rows if inputs.labeling.labels[row] is None], np.intp)
+    items = zip(unlabeled, read_items(inputs.dataset, inputs.sources.items, unlabeled), strict=True)
+    sums = {row: np.sum(list(some), axis=0, dtype=float) for row, some in items if len(some)}
+    return np.asarray(pd.DataFrame.from_dict(sums or {-1: [0]}, orient="index").reindex(rows))
 
 
 def _featurized(frame: pd.DataFrame, batch: Batch) -> Points:

@@ -1,6 +1,5 @@
 """`--report`: one self-contained HTML page, whose size does not grow with the pool."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -32,13 +31,21 @@ class _Dot:
 
 
 def write_report(path: Path, inputs: Inputs, split: Split, picks: Picks, batch: Batch) -> None:
-    counts = Counter(split.labels)
+    kind = inputs.dataset.kind
+    counts = kind.tally(split.labels)
+    groups = list(batch.classes if kind.is_one_class else counts)
     # The commonest classes get the colours, in the order of their names so that colours seldom change.
-    coloured = sorted(sorted(batch.classes, key=lambda name: -counts[name])[: len(_COLOURS)])
+    coloured = kind.in_order(sorted(groups, key=lambda name: -counts[name])[: len(_COLOURS)])
     colours = dict(zip(coloured, _COLOURS, strict=False))
     outliers = split.pool[:0] if picks.pool_outliers is None else split.pool[picks.pool_outliers]
     layers = _choose_rows(split, outliers, batch)
-    dots, caption = _place(inputs, layers, batch, colours)
+    # A row with several tags takes the colour of its rarest.
+    by_row = {
+        row: colours[min(shown, key=counts.__getitem__)]
+        for row, names in zip(split.labeled.tolist(), kind.groups(split.labels), strict=True)
+        if (shown := [name for name in names if name in colours])
+    }
+    dots, caption = _place(inputs, layers, batch, by_row)
     page = render_report(
         __package__,
         mass=format_mass,
@@ -54,6 +61,8 @@ def write_report(path: Path, inputs: Inputs, split: Split, picks: Picks, batch: 
             "outliers": len(outliers),
         },
         counts=counts,
+        plural=kind.plural,
+        others=len(groups) - len(colours),
         colours=colours,
         other_colour=_OTHER_COLOUR,
         dots=dots,
@@ -81,7 +90,7 @@ def _choose_rows(split: Split, outliers: Rows, batch: Batch) -> dict[str, Rows]:
 
 
 def _place(
-    inputs: Inputs, layers: Mapping[str, Rows], batch: Batch, colours: Mapping[str, str]
+    inputs: Inputs, layers: Mapping[str, Rows], batch: Batch, colours: Mapping[int, str]
 ) -> tuple[dict[str, list[_Dot]], str]:
     rows = np.sort(np.concatenate(list(layers.values())))
     drawing = draw_map(inputs, rows, batch)
@@ -91,5 +100,5 @@ def _place(
         label = inputs.labeling.labels[row]
         name = inputs.dataset.table.place(row) + (f", labeled {label}" if label else "")
         tooltip = f"{name}: {preview}"[:_TOOLTIP_CHARACTERS].removesuffix(": ")
-        dots[row] = _Dot(x, y, tooltip, colours.get(label or "", _OTHER_COLOUR))
+        dots[row] = _Dot(x, y, tooltip, colours.get(row, _OTHER_COLOUR))
     return {name: [dots[row] for row in members] for name, members in layers.items()}, drawing.caption

@@ -29,7 +29,6 @@ from querypick.cli.suspects import Review, review_labels
 from querypick.cli.terminal import Messages
 from querypick.client import Client, Complete, Find, GoalStatus, Picks, QueryPickError
 from querypick.client.holding import holding
-from querypick.files.dataset import check_labels
 from querypick.files.rounds.exports import write_merged
 from querypick.files.rounds.outputs import Output, Outputs
 
@@ -48,6 +47,7 @@ def run_round(
     """`shared_options` are the words of the command line that `querypick predict` takes too."""
     if sources.model_columns and not isinstance(goal, Complete):
         raise UserError("--model-label needs --max-error; otherwise give a model's --probabilities")
+    sources.check_goal(goal)
     wanted = wanted_outputs(sources, to)
     outputs = sources.check_outputs(list(wanted.values()), overwrite=to.overwrite)
     messages = Messages(quiet=to.quiet)
@@ -58,13 +58,13 @@ def run_round(
         _finish_without_picks(inputs, to, outputs, messages)
         return
     _check_goal(inputs, goal, wanted.get("--sheet"), messages)
-    picking = {
-        "batch_size": default_batch_size(len(inputs.dataset.table), has_goal=goal is not None),
-        **picking,
-    }
+    if "budget" not in picking:
+        usual = default_batch_size(len(inputs.dataset.table), has_goal=goal is not None)
+        picking = {"batch_size": usual, **picking}
     with connect() as client, holding(inputs.dataset.table.memory):
         extra: dict[str, Any] = {
-            "previous_predictions": _previous_predictions(client, inputs, split, picking)
+            "previous_predictions": _previous_predictions(client, inputs, split, picking),
+            "costs": inputs.costs_of(split.pool),
         }
         if goal is None:
             extra |= dict.fromkeys(["score_pool", "omit_pool_masses"], bool(to.ranked or to.report))
@@ -77,7 +77,8 @@ def run_round(
             option: output for option, output in wanted.items() if option not in ("--sheet", "--ranked")
         }
     sheet = wanted.get("--sheet")
-    batch = replace(describe_picks(inputs, split, picks), sheet=str(sheet.path) if sheet else None)
+    batch = describe_picks(inputs, split, picks, extra["costs"])
+    batch = replace(batch, budget=picking.get("budget"), sheet=str(sheet.path) if sheet else None)
     standing = Standing(inputs, goal, picks.goal, picks.accuracy) if goal and picks.goal else None
     with messages.working("writing"):
         writers = make_writers(inputs, split, picks, batch, standing, review)
@@ -88,6 +89,8 @@ def run_round(
     print_batch(batch, to.format, messages, lines)
     for output in wanted.values():
         messages.note(f"Wrote {output.path}" + (_hand_back(sources, output) if output is sheet else ""))
+    if sheet and sources.kind.hint:
+        messages.note(sources.kind.hint)
 
 
 def _check_goal(
@@ -99,8 +102,8 @@ def _check_goal(
             raise UserError(f"{_NO_GOAL}; pass its --max-error or --find")
         messages.warn(f"{_NO_GOAL}; to go on with it, pass its --max-error or --find")
     if isinstance(goal, Find):
-        check_labels(
-            [*labeling.labels, str(goal.wanted)],
+        dataset.kind.check(
+            [*labeling.labels, dataset.kind.with_class(str(goal.wanted))],
             dataset.classes,
             lambda row: (
                 "--find"
@@ -168,8 +171,8 @@ def _previous_predictions(
     if (
         not picking["signals"]
         or not labeling.latest
-        or inputs.probabilities is not None
-        or inputs.model_labels
+        or inputs.has_model
+        or not inputs.dataset.kind.is_one_class
     ):
         return None
     earlier = Split.by(
@@ -178,6 +181,6 @@ def _previous_predictions(
     if len(set(earlier.labels)) < 2:
         return None
     predictions = _ask(
-        client, inputs, earlier, picking, strategy="margin", params={}, batch_size=1
+        client, inputs, earlier, picking, strategy="margin", params={}, batch_size=1, budget=None
     ).predictions
     return None if predictions is None else predictions[np.searchsorted(earlier.pool, split.pool)].tolist()

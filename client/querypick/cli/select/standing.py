@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from querypick.cli.inputs import Inputs
 from querypick.cli.select.options import Destinations
-from querypick.cli.summary import describe_accuracy, percent, rounded_down, rounded_up
+from querypick.cli.summary import describe_accuracy, percent, promised, rounded_down, rounded_up
 from querypick.client import Accuracy, Complete, Find, GoalStatus
 from querypick.common.phrases import counted, listed, quoted
 from querypick.files.rounds.outputs import Output
@@ -40,7 +40,7 @@ class Standing:
 
     @property
     def aim(self) -> str:
-        return f"{self._claim(percent(self.target))}, with {percent(self.goal.confidence)} confidence"
+        return f"{promised(self.goal, percent(self.target))}, with {percent(self.goal.confidence)} confidence"
 
     def show(self, bound: float) -> str:
         """Rounded so that it claims no more than is proved."""
@@ -54,11 +54,11 @@ class Standing:
             work += f", and found {status.found or 0:,} of {quoted(self.goal.wanted)}"
         yield f"{status.stage.capitalize()}: {work}."
         if status.stage == "done" and self.bound is not None:
-            yield f"With {percent(self.goal.confidence)} confidence, {self._claim(self.show(self.bound))}."
+            yield f"With {percent(self.goal.confidence)} confidence, {promised(self.goal, self.show(self.bound))}."
         else:
             yield f"The goal is to prove that {self.aim}."
             if self.bound is not None:
-                yield f"Proved so far: {self._claim(self.show(self.bound))}."
+                yield f"Proved so far: {promised(self.goal, self.show(self.bound))}."
         if self.accuracy:
             yield describe_accuracy(self.accuracy)
         if status.stage == "done":
@@ -71,11 +71,6 @@ class Standing:
             names = [sheet.path for sheet in self.inputs.labeling.sheets if sheet.blank & waiting]
             where = f" on {listed(names, _SHEETS_SHOWN, str)}" * bool(names)
             yield f"Still blank: {counted(len(waiting), 'row')}{where}. An audit counts them as errors."
-
-    def _claim(self, share: str) -> str:
-        if isinstance(self.goal, Find):
-            return f"at least {share} of the {quoted(self.goal.wanted)} rows are found"
-        return f"at most {share} of all labels are wrong"
 
 
 def next_steps(

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from querypick.cli.inputs import Inputs, Split
 from querypick.cli.select.batch import Batch, Pick, describe_batch
@@ -15,7 +17,7 @@ from querypick.common.phrases import listed
 _NAMES_SHOWN = 8
 
 
-def describe_picks(inputs: Inputs, split: Split, picks: Picks) -> Batch:
+def describe_picks(inputs: Inputs, split: Split, picks: Picks, costs: NDArray[np.float64] | None) -> Batch:
     dataset, rows = inputs.dataset, split.pool[picks.indices]
     columns = _columns(inputs, picks)
     listing = (
@@ -25,10 +27,11 @@ def describe_picks(inputs: Inputs, split: Split, picks: Picks) -> Batch:
             score=float(score),
             position=int(dataset.table.positions[row]),
             preview=preview,
+            cost=None if costs is None else float(costs[at]),
             receipt=receipt if picks.goal else None,
         )
-        for row, score, preview, receipt in zip(
-            rows, picks.scores, previews(inputs, rows, columns), picks.receipts, strict=True
+        for at, row, score, preview, receipt in zip(
+            picks.indices, rows, picks.scores, previews(inputs, rows, columns), picks.receipts, strict=True
         )
     )
     signals = asdict(picks.signals) if picks.signals else {}
@@ -40,6 +43,8 @@ def describe_picks(inputs: Inputs, split: Split, picks: Picks) -> Batch:
         warnings=[*inputs.warnings, *picks.warnings],
         columns=columns,
         encoder=picks.encoder,
+        task=picks.task,
+        cost=picks.cost,
         done=picks.done if picks.goal else None,
         goal=picks.goal,
         accuracy=picks.accuracy,

@@ -52,7 +52,7 @@ def make_writers(
     handout = Handout(split.pool[picks.indices], len(split.labels))
     if job:
         handout = replace(handout, receipts=picks.receipts, hidden=inputs.guess_columns)
-        if isinstance(job.goal, Find) and len(classes) < 2:
+        if isinstance(job.goal, Find) and len(classes) < 2 and dataset.kind.is_one_class:
             classes = list(dict.fromkeys([*classes, _NOT_WANTED]))
 
     def ranked(path: Path) -> None:

@@ -2,15 +2,19 @@
 
 from typing import Annotated
 
-from querypick.cli.options import COLUMNS, Goal, Reading, Samples
-from querypick.cli.parsing import UserError, option
+from querypick.cli.options import COLUMNS, Goal, Labels, Reading, Samples
+from querypick.cli.parsing import UserError, WholeVariable, option
 from querypick.cli.simulate.options import Simulation
 from querypick.common.errors import Refusal
 
 
 def simulate(
     *,
-    label: Annotated[str, option(COLUMNS, "label", "COLUMN", "The column of labels.")],
+    label: Annotated[
+        list[str],
+        option(COLUMNS, "label", "COLUMN", "The column of labels, or one for each tag."),
+        WholeVariable,
+    ],
     samples: Samples,
     goal: Goal,
     simulation: Simulation,
@@ -35,7 +39,9 @@ def simulate(
     from querypick.files import FileError
 
     try:
-        sources = Sources(samples, label, reading.read_options())
+        sources = Sources(samples, Labels(label=label).columns(), reading.read_options())
+        sources.check_goal(wanted)
+        sources.refuse_foreign({"--describe": simulation.describe})
         if wanted is None:
             run_simulation(sources, simulation)
         else:

@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from querypick.common.label_cells import SOURCE_COLUMN
-from querypick.files.cells import as_text, is_stored_number
+from querypick.files.cells import as_text
 from querypick.files.dataset import Dataset
 from querypick.files.errors import FileError
 from querypick.files.images import thumbnails
 from querypick.files.provenance import (
     CONFIDENCE_COLUMN,
+    INTERVAL_COLUMNS,
     MODEL,
     PERSON,
     PREDICTED_PREFIX,
@@ -55,9 +56,11 @@ class Handout:
 def write_sheet(path: Path, dataset: Dataset, handout: Handout, classes: Sequence[str]) -> None:
     """The picked rows, with their keys and an empty label column in front."""
     frame = handout.cells(path, dataset, readable_columns(dataset))
-    frame.insert(0, dataset.label_column, None)
+    kind = dataset.kind
+    for name in reversed(kind.names):
+        frame.insert(0, name, None)
     frame.insert(0, KEY_COLUMN, RowKeys(dataset).of(handout.rows))
-    choices = LabelChoices(dataset.label_column, classes, closed=bool(dataset.classes))
+    choices = LabelChoices(kind.names, kind.choices(classes), closed=bool(dataset.classes), hint=kind.hint)
     pictures = thumbnails(dataset.images, handout.rows) if path.suffix.lower() not in DELIMITED else []
     _write(path, dataset, _joined(frame, handout.last_columns), choices, pictures)
 
@@ -65,7 +68,7 @@ def write_sheet(path: Path, dataset: Dataset, handout: Handout, classes: Sequenc
 def write_ranked(path: Path, dataset: Dataset, handout: Handout, scores: NDArray[np.floating[Any]]) -> None:
     """Unlabeled rows, best first, for a labeling tool that serves them in the file's order."""
     own = {
-        dataset.label_column: None,
+        **dict.fromkeys(dataset.kind.names),
         RANK_COLUMN: np.arange(1, len(handout.rows) + 1),
         f"{OWN_PREFIX}score": scores.astype(np.float64),
         KEY_COLUMN: RowKeys(dataset).of(handout.rows),
@@ -85,33 +88,46 @@ def write_predicted(
     labeling: Labeling,
     rows: Rows,
     predictions: Sequence[str],
-    confidence: NDArray[np.floating[Any]],
+    confidence: NDArray[np.floating[Any]] | None,
+    intervals: NDArray[np.floating[Any]] | None = None,
 ) -> None:
     """The merged file, in which `rows` have a model's labels, and every label says who gave it."""
-    label, table = dataset.label_column, dataset.table
-    if table.find(SOURCE_COLUMN) and not provenance_columns(table, label):
+    kind, table = dataset.kind, dataset.table
+    if table.find(SOURCE_COLUMN) and not provenance_columns(table, kind.names):
         raise FileError(
             f"{table.path} has a model's labels in another column; predict from the original file"
         )
-    labels, shares = np.array(labeling.labels, object), np.ones(len(table))
-    labels[rows], shares[rows] = predictions, confidence
+
+    def column(predicted: NDArray[Any], others: float) -> NDArray[np.float64]:
+        numbers = np.full(len(table), others)
+        numbers[rows] = predicted
+        return numbers
+
+    labels = np.array(labeling.labels, object)
+    labels[rows] = predictions
     is_predicted = np.isin(np.arange(len(table)), rows)
     frame = _copy(path, dataset, labels.tolist())
-    own = {
-        SOURCE_COLUMN: np.where(is_predicted, MODEL, PERSON),
-        CONFIDENCE_COLUMN: shares.round(4),
-        PREDICTED_PREFIX + label: frame[label].where(is_predicted, None),
-    }
+    own: dict[str, Any] = {SOURCE_COLUMN: np.where(is_predicted, MODEL, PERSON)}
+    if confidence is not None:
+        own[CONFIDENCE_COLUMN] = column(confidence, 1.0).round(4)
+    if intervals is not None:
+        for name, ends in zip(INTERVAL_COLUMNS, intervals.T, strict=True):
+            own[name] = kind.written(column(ends, np.nan), as_text=_stays_text(path, dataset))
+    own |= {PREDICTED_PREFIX + name: frame[name].where(is_predicted, None) for name in kind.names}
     _write(path, dataset, _joined(frame, own | _receipt_column(labeling)))
 
 
 def _copy(path: Path, dataset: Dataset, labels: Sequence[str | None]) -> pd.DataFrame:
-    table = dataset.table
-    outdated = [*provenance_columns(table, dataset.label_column), *filter(None, [table.find(RECEIPT_COLUMN)])]
+    table, kind = dataset.table, dataset.kind
+    outdated = [*provenance_columns(table, kind.names), *filter(None, [table.find(RECEIPT_COLUMN)])]
     frame = _cells_for(path, dataset, table.cells.drop(columns=outdated))
-    spelling = _stored_labels(dataset, frame, labels)
-    frame[dataset.label_column] = pd.Series([label and spelling[label] for label in labels], dtype=object)
+    for name, cells in kind.cells(labels, frame, dataset.labels, as_text=_stays_text(path, dataset)).items():
+        frame[name] = cells
     return frame
+
+
+def _stays_text(path: Path, dataset: Dataset) -> bool:
+    return dataset.table.delimiter is not None and path.suffix.lower() in DELIMITED
 
 
 def _receipt_column(labeling: Labeling) -> dict[str, Any]:
@@ -150,15 +166,3 @@ def _cells_for(path: Path, dataset: Dataset, cells: pd.DataFrame) -> pd.DataFram
             column = numbers.astype("Float64" if whole.str.contains(".", regex=False).any() else "Int64")
         typed[name] = column
     return pd.DataFrame(typed, index=cells.index)
-
-
-def _stored_labels(dataset: Dataset, frame: pd.DataFrame, labels: Sequence[str | None]) -> dict[str, object]:
-    """Each class as the source stores it, so that new labels match the old in spelling and type."""
-    cells = frame[dataset.label_column].tolist() if dataset.label_column in frame else []
-    stored = {label: cell for label, cell in zip(dataset.labels, cells, strict=False) if label is not None}
-    numeric = bool(stored) and all(map(is_stored_number, stored.values()))
-    return {
-        label: stored.get(label, int(label) if numeric and label.isdecimal() else label)
-        for label in set(labels)
-        if label is not None
-    }

@@ -10,7 +10,7 @@ import pandas as pd
 
 from querypick.common.phrases import quoted
 from querypick.files.cells import as_text
-from querypick.files.dataset import Dataset, check_labels, read_ids, read_labels
+from querypick.files.dataset import Dataset, read_ids, read_labels
 from querypick.files.errors import FileError
 from querypick.files.reading.formats import read_table
 from querypick.files.reading.text import format_of
@@ -87,13 +87,13 @@ def take_back(
     """
     table, reader = dataset.table, _Reader(dataset, takes_votes=vote_columns is not None)
     for name in vote_columns or ():
-        for row, label in enumerate(read_labels(table, name, dataset.options.unlabeled)):
+        for row, label in enumerate(read_labels(table, dataset.kind, dataset.options, [name])):
             if label is not None:
                 reader.add(Answer(row, label, f"{table.where(row)}, column {quoted(name)}"))
     for sheet in sheets:
         reader.add_sheet(sheet)
     labeling, further = reader.labeling, reader.labeling.further
-    check_labels(
+    dataset.kind.check(
         [*labeling.labels, *(answer.label for answer in further)],
         dataset.classes,
         lambda at: reader.origin(at) if at < len(table) else further[at - len(table)].where,
@@ -106,7 +106,7 @@ class _Reader:
     def __init__(self, dataset: Dataset, *, takes_votes: bool) -> None:
         self._dataset, self._takes_votes, self._keys = dataset, takes_votes, RowKeys(dataset)
         # A merged copy has the receipts of its label column, and so knows which of its rows are out.
-        receipts = _receipts(dataset.table) if dataset.table.find(dataset.label_column) else {}
+        receipts = _receipts(dataset.table) if dataset.kind.is_in(dataset.table) else {}
         self.labeling = Labeling(labels=list(dataset.labels), pending=set(receipts), receipts=receipts)
 
     def origin(self, row: int) -> str:
@@ -118,9 +118,10 @@ class _Reader:
         if (known := labeling.labels[row]) is None:
             labeling.labels[row], labeling.origins[row] = answer.label, answer.where
         elif known != answer.label and not self._takes_votes:
+            votes = ", or let `querypick review` count them as votes" * self._dataset.kind.is_one_class
             raise FileError(
                 f"{answer.where} says {quoted(answer.label)}, but {self.origin(row)} says {quoted(known)} "
-                "for the same sample; correct one of them, or let `querypick review` count them as votes"
+                f"for the same sample; correct one of them{votes}"
             )
         elif known == answer.label and may_be_merged and row not in labeling.origins:
             labeling.origins[row] = answer.where  # the source has it from this sheet, so it is one vote
@@ -130,7 +131,7 @@ class _Reader:
 
     def add_sheet(self, sheet: Table) -> None:
         dataset, labeling = self._dataset, self.labeling
-        given = read_labels(sheet, sheet.require(dataset.label_column, "--label"), dataset.options.unlabeled)
+        given = read_labels(sheet, dataset.kind, dataset.options)
         rows, receipts, is_keyed = self._source_rows(sheet), _receipts(sheet), bool(sheet.find(KEY_COLUMN))
         # A ranked file or a tool's export holds the whole pool, and most of it was never looked at.
         is_batch = is_keyed and not sheet.find(RANK_COLUMN)

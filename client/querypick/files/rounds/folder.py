@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from querypick.common.phrases import counted
-from querypick.files.dataset import read_labels
+from querypick.files.dataset import count_labels
 from querypick.files.errors import FileError
+from querypick.files.labels import LabelKind
 from querypick.files.reading.formats import FORMATS, WORKBOOKS
 from querypick.files.reading.text import format_of
 from querypick.files.rounds.filled import RANK_COLUMN, ROUND_COLUMN, read_sheet
@@ -34,17 +35,17 @@ class Folder:
     unreadable: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, path: Path, label: str, options: ReadOptions, source: Path) -> "Folder":
+    def read(cls, path: Path, kind: LabelKind, options: ReadOptions, source: Path) -> "Folder":
         folder = cls(path)
         for file in _tables(path):
             if not (source.exists() and file.samefile(source)):
-                folder._add(file, label, options)
+                folder._add(file, kind, options)
         return folder
 
     def next_sheet(self, suffix: str | None) -> Path:
         """A new name, by default in the format of the last sheet."""
         numbers = [int(match[1]) for file in _tables(self.path) if (match := _ROUND.match(file.name))]
-        used = [kind for sheet in self.sheets if (kind := format_of(sheet.path)) in SHEET_FORMATS]
+        used = [own for sheet in self.sheets if (own := format_of(sheet.path)) in SHEET_FORMATS]
         return self.path / f"round{max(numbers, default=0) + 1}{suffix or [SHEET_FORMATS[0], *used][-1]}"
 
     def warnings(self, source_rows: int, read: Sequence[Path]) -> list[str]:
@@ -56,11 +57,10 @@ class Folder:
             if rows < source_rows and path.resolve() not in map(Path.resolve, read)
         ]
 
-    def _add(self, path: Path, label: str, options: ReadOptions) -> None:
+    def _add(self, path: Path, kind: LabelKind, options: ReadOptions) -> None:
         try:
-            table = read_sheet(path, label, options)
-            column = table.find(label)
-            labels = sum(map(bool, read_labels(table, column, options.unlabeled))) if column else 0
+            table = read_sheet(path, kind.names[0], options)
+            labels = count_labels(table, kind, options)
         except FileError as error:
             # A sheet that is passed over gets labeled twice. Empty files come from a shell's redirection.
             if _ROUND.match(path.name) or (

@@ -95,7 +95,7 @@ def edited_rows(sheet: Table, key_column: str, columns: Sequence[str]) -> NDArra
 
 class RowKeys:
     def __init__(self, dataset: Dataset) -> None:
-        self._source = dataset.table
+        self._source, self._label_columns = dataset.table, len(dataset.kind.names)
         self._cells = dataset.table.cells[readable_columns(dataset)]
 
     def of(self, rows: Rows) -> pd.Series:
@@ -112,7 +112,8 @@ class RowKeys:
         expected = self._cells.iloc[[min(row, len(self._source) - 1) for row, _ in keys]]
         found, found_rounded = fingerprints(expected), fingerprints(expected, _SURE_DIGITS)
         # A column that only the sheet has may be all that told its rows from another file's.
-        is_whole = len(shown.columns) == sum(not name.startswith(OWN_PREFIX) for name in sheet.names) - 1
+        users = sum(not name.startswith(OWN_PREFIX) for name in sheet.names)
+        is_whole = len(shown.columns) == users - self._label_columns
         rows = []
         for at, (row, digest) in enumerate(keys):
             in_range = row < len(self._source)

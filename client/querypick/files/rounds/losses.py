@@ -15,6 +15,7 @@ from querypick.common.phrases import counted, listed, quoted
 from querypick.files.cells import as_text
 from querypick.files.dataset import read_labels
 from querypick.files.errors import FileError
+from querypick.files.labels import LabelKind
 from querypick.files.rounds.filled import read_sheet
 from querypick.files.rounds.keys import KEY_COLUMN, XLSX_DIGITS, comparable, edited_rows, fingerprints
 from querypick.files.table import OWN_PREFIX, ReadOptions, Table
@@ -25,7 +26,7 @@ _RENAME = "choose another name"
 
 @dataclass(frozen=True)
 class Losses:
-    label: str
+    kind: LabelKind
     id_column: str | None
     options: ReadOptions
     result_columns: Sequence[str]
@@ -38,7 +39,7 @@ class Losses:
         Without a draft, as much as can be told of a new file that has no labels.
         """
         try:
-            old = read_sheet(path, self.label, self.options)
+            old = read_sheet(path, self.kind.names[0], self.options)
             if old.names == list(self.result_columns):
                 return None
             if path.suffix.lower() == ".xlsx" and len(names := users_worksheets(path)) > 1:
@@ -55,18 +56,17 @@ class Losses:
             if self.source is not None and old.find(KEY_COLUMN) and not self.result_columns:
                 # An unfilled sheet may show other rows than the new one. What was typed into it counts.
                 return self._compare(old, labels, self.source)
-            return self._compare(old, labels, read_sheet(draft, self.label, self.options))
+            return self._compare(old, labels, read_sheet(draft, self.kind.names[0], self.options))
         except FileError as error:
             return f"may hold someone's labels and cannot be checked ({error}); {_RENAME}"
 
     def _labels(self, table: Table) -> list[str | None]:
-        column = table.find(self.label)
-        return [None] * len(table) if column is None else read_labels(table, column, self.options.unlabeled)
+        return read_labels(table, self.kind, self.options) if self.kind.is_in(table) else [None] * len(table)
 
     def _filled_columns(self, table: Table) -> dict[str, int]:
         """The user's columns, the label apart, with how many cells of each are filled."""
-        label = table.find(self.label)
-        names = [name for name in table.names if name != label and not name.startswith(OWN_PREFIX)]
+        labels = set(map(table.find, self.kind.names))
+        names = [name for name in table.names if name not in labels and not name.startswith(OWN_PREFIX)]
         return {name: count for name in names if (count := int((as_text(table.cells[name]) != "").sum()))}
 
     def _lost_columns(self, old: Table, kept: Sequence[str]) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from querypick.common.drafts import drafts
 from querypick.files.errors import FileError
+from querypick.files.labels import LabelKind
 from querypick.files.rounds.losses import Losses
 from querypick.files.table import ReadOptions, Table
 
@@ -37,7 +38,7 @@ class Outputs:
 
     outputs: Sequence[Output]
     inputs: Sequence[Path]
-    label: str
+    kind: LabelKind
     id_column: str | None
     options: ReadOptions
     overwrite: bool
@@ -92,7 +93,7 @@ class Outputs:
         if not path.is_file():
             raise FileError(f"{output} is not a plain file; choose another name")
         if path.stat().st_size and path.resolve().suffix.lower() not in PAGE_FORMATS:
-            losses = Losses(self.label, self.id_column, self.options, output.result_columns, source)
+            losses = Losses(self.kind, self.id_column, self.options, output.result_columns, source)
             can_tell = draft is not None or not output.has_labels
             if can_tell and (loss := losses.of_replacing(path, draft)):
                 raise FileError(f"{output} is not replaced, as it {loss}")

@@ -29,10 +29,12 @@ Pictures = Sequence[Mapping[str, bytes]]
 
 @dataclass(frozen=True)
 class LabelChoices:
-    column: str
+    columns: Sequence[str]
     classes: Sequence[str]
     closed: bool
     """Whether the classes are all that there are, so that no other may be typed."""
+    hint: str = ""
+    """Shown beside the cell. With one, the drop-down is only an offer, and anything may be typed."""
 
 
 class _ExactFloat(float):
@@ -78,9 +80,10 @@ def write_workbook(
                 _write_cell(sheet, row, column, value, style)
     _add_pictures(sheet, names, pictures)
     sheet.autofilter(0, 0, len(rows), len(names) - 1)
-    sheet.freeze_panes(1, names.index(choices.column) + 1 if choices else 0)
-    if choices and choices.classes:
-        _add_drop_down(book, sheet, names.index(choices.column), len(rows), choices)
+    labels = [names.index(name) for name in choices.columns] if choices else []
+    sheet.freeze_panes(1, labels[0] + 1 if len(labels) == 1 else 0)
+    if choices and (choices.classes or choices.hint):
+        sheet.data_validation(1, min(labels), len(rows), max(labels), _rule(book, choices))
     book.close()
     path.write_bytes(packed.getbuffer())
 
@@ -100,7 +103,7 @@ def _check_size(names: list[str], rows: list[list[Any]], *, whole_texts: bool) -
 def _style(name: str, choices: LabelChoices | None) -> dict[str, object]:
     if choices is None:
         return {}
-    if name == choices.column:
+    if name in choices.columns:
         # The text format keeps a typed 007 or 1-2 from becoming a number or a date.
         return {
             "num_format": "@",
@@ -116,7 +119,7 @@ def _style(name: str, choices: LabelChoices | None) -> dict[str, object]:
 
 def _width(name: str, column: int, rows: list[list[Any]], choices: LabelChoices | None) -> int:
     texts = [name, *(spell(row[column]) for row in rows[:200] if name != RECEIPT_COLUMN)]
-    if choices and name == choices.column:
+    if choices and list(choices.columns) == [name]:
         texts += [" " * 14, *choices.classes]
     return min(max(map(len, texts)) + 3, _WIDEST)
 
@@ -150,17 +153,21 @@ def _add_pictures(sheet: Worksheet, names: list[str], pictures: Pictures) -> Non
                 sheet.insert_image(row, column, "thumbnail", {**place, "image_data": io.BytesIO(own[name])})
 
 
-def _add_drop_down(book: Any, sheet: Worksheet, column: int, rows: int, choices: LabelChoices) -> None:
+def _rule(book: Any, choices: LabelChoices) -> dict[str, object]:
+    """The label cells' drop-down and hint."""
+    hint = {"input_message": choices.hint, "show_error": False} if choices.hint else {}
+    if not choices.classes:
+        return {"validate": "any", **hint}
     # A list kept in cells may be long and hold commas; one kept in the rule may not.
     classes = book.add_worksheet(_CLASSES)
     for row, name in enumerate(choices.classes):
         _write_cell(classes, row, 0, name)
     classes.hide()
-    rule = {
+    return {
         "validate": "list",
         "source": f"={_CLASSES}!$A$1:$A${len(choices.classes)}",
         "error_type": "stop" if choices.closed else "warning",
         "error_title": "Not one of the classes",
         "error_message": "Choose a class from the list." if choices.closed else "Add it as a new class?",
+        **hint,
     }
-    sheet.data_validation(1, column, rows, column, rule)
