@@ -43,7 +43,12 @@ def test_a_single_option_cannot_be_repeated(name):
 
 def test_repeatable_options_and_values_that_look_like_options_pass():
     given = parse("select", "--ignore a --ignore --label --label y")
-    assert (list(given["ignore"]), given["label"]) == (["a", "--label"], "y")
+    assert (list(given["ignore"]), list(given["label"])) == (["a", "--label"], ["y"])
+
+
+def test_the_label_variable_is_one_name_though_it_has_spaces(monkeypatch):
+    monkeypatch.setenv("QUERYPICK_LABEL", "main topic")
+    assert list(parse("select", "")["label"]) == ["main topic"]
 
 
 @pytest.mark.parametrize(

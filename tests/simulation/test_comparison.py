@@ -40,10 +40,10 @@ def test_summaries_rank_and_judge_on_paired_runs():
     comparison = Comparison(LABELS, curves)
     good, noisy, random, worse = comparison.summaries()
     assert (noisy.name, noisy.verdict) == ("noisy", "unclear")
-    assert cells(good)[:4] == ("good", "80.0 ± 24.8", "+15.0 ± 0.0", "better")
+    assert cells(good, comparison)[:4] == ("good", "80.0 ± 24.8", "+15.0 ± 0.0", "better")
     assert (good.labels_needed, good.saved) == pytest.approx((25, 0.375))
-    assert cells(random)[2:] == ("", "baseline", "80.0 ± 24.8", "40", "")
-    assert cells(worse)[3:] == ("worse", "78.0 ± 24.8", "never", "")
+    assert cells(random, comparison)[2:] == ("", "baseline", "80.0 ± 24.8", "40", "")
+    assert cells(worse, comparison)[3:] == ("worse", "78.0 ± 24.8", "never", "")
     assert conclusion(comparison).startswith("good is ahead of random labeling by 15.0 ± 0.0 points")
     assert conclusion(Comparison(LABELS, {"worse": RANDOM - 0.02, "random": RANDOM})).startswith(
         "No strategy"

@@ -116,7 +116,7 @@ def read_dataset(
     Columns are named without regard to letter case or spacing. `verbatim` columns are never read as numbers.
     `images` columns hold paths, whatever they look like.
     `set_aside` has further columns that are no features, each with the option that names it. So has
-    `changing`, whose columns are kept off sheets too. A `label` that is a name stands for a column of classes.
+    `changing`, whose columns are kept off sheets too. A plain name as `label` is a column of classes.
     """
     options = options or ReadOptions()
     path = Path(path)

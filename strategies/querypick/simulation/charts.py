@@ -25,10 +25,12 @@ def line_styles(names: Sequence[str]) -> dict[str, tuple[str, str]]:
     return {name: BASELINE_STYLE if name == BASELINE else next(styles) for name in names}
 
 
-def draw_curves(axes: Axes, labels: Sequence[int], curves: Mapping[str, Floats]) -> None:
-    """Draw each seeds x points array's mean in percent, inside its 95% band."""
+def draw_curves(
+    axes: Axes, labels: Sequence[float], curves: Mapping[str, Floats], scale: float = 100
+) -> None:
+    """Draw each seeds x points array's mean, by default in percent, inside its 95% band."""
     for name, (colour, dashes) in line_styles(list(curves)).items():
-        mean, margin = 100 * curves[name].mean(axis=0), 100 * confidence_margin(curves[name])
+        mean, margin = scale * curves[name].mean(axis=0), scale * confidence_margin(curves[name])
         axes.fill_between(labels, mean - margin, mean + margin, color=colour, alpha=0.14, linewidth=0)
         axes.plot(labels, mean, color=colour, linestyle=dashes, linewidth=1.8, label=name)
     axes.set_xlabel("Labels")
@@ -44,13 +46,15 @@ def _plain_frame(axes: Axes) -> None:
 
 
 def accuracy_chart(comparison: Comparison) -> str:
-    return _chart(comparison.labels, comparison.accuracy, "Test accuracy (%)", height=4.2)
+    measure = comparison.measure
+    title = f"Test {measure.name}{measure.axis_unit}"
+    return _chart(comparison, comparison.accuracy, measure.scale, title, height=4.2)
 
 
 def gain_chart(comparison: Comparison) -> str:
-    baseline = comparison.accuracy[BASELINE]
-    gains = {name: accuracy - baseline for name, accuracy in comparison.accuracy.items()}
-    return _chart(comparison.labels, gains, "Points over random", height=3.2)
+    measure, baseline = comparison.measure, comparison.accuracy[BASELINE]
+    gains = {name: measure.gains(scores, baseline) for name, scores in comparison.accuracy.items()}
+    return _chart(comparison, gains, 100, f"{measure.gain_unit.capitalize()} over random", height=3.2)
 
 
 def closing_chart(jobs: Sequence[Floats], measure: str, target: float) -> str:
@@ -74,8 +78,16 @@ def closing_chart(jobs: Sequence[Floats], measure: str, target: float) -> str:
     return _svg(draw, f"{measure.capitalize()} (%)", height=4.2)
 
 
-def _chart(labels: Sequence[int], curves: Mapping[str, Floats], title: str, height: float) -> str:
-    return _svg(lambda axes: draw_curves(axes, labels, curves), title, height)
+def _chart(
+    comparison: Comparison, curves: Mapping[str, Floats], scale: float, title: str, height: float
+) -> str:
+    def draw(axes: Axes) -> None:
+        draw_curves(axes, comparison.labels, curves, scale)
+        if comparison.budgeted:
+            axes.set_xlabel("Cost")
+            axes.xaxis.set_major_locator(MaxNLocator(6))
+
+    return _svg(draw, title, height)
 
 
 def _svg(draw: Callable[[Axes], None], title: str, height: float) -> str:

@@ -1,17 +1,20 @@
 """The labeling loop, with the answers read from the data instead of asked of a person."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from querypick.common import choices
+from querypick.simulation.measures import MEASURES
 from querypick.simulation.splits import Plan, Task, make_split
-from querypick.strategies.numerics.arrays import Floats, Indices, Matrix
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Matrix
 from querypick.strategies.run import single_threaded_blas
 
 Model = Callable[[Matrix], Floats]
-"""Rows to class probabilities, with a column for every class of the task."""
+"""Rows to class probabilities, with a column for every class or tag of the task; or rows to values."""
 
 Learner = Callable[[Task, int, int], Model]
 """(labeled rows, class count, seed) to a model."""
@@ -23,12 +26,17 @@ class Round:
 
     unlabeled: Matrix
     labeled: Matrix
-    labels: Indices
+    labels: Labels
     probabilities: Floats
+    """What the learner's `Model` gives."""
     labeled_probabilities: Floats
     previous_predictions: Indices | None
     batch_size: int
+    """With a budget, it is only an upper bound."""
     seed: int
+    kind: choices.Task = "classification"
+    costs: Floats | None = None
+    budget: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,11 +52,16 @@ Selector = Callable[[Round], Choice]
 
 @dataclass(frozen=True)
 class Curve:
-    """Test accuracy at the start and after each round. `notes[i]` was made with `labels[i]` labels."""
+    """The task's measure on the test set, at the start and after each round.
+
+    `notes[i]` was made with `labels[i]` labels.
+    """
 
     labels: list[int]
     accuracy: list[float]
     notes: list[dict[str, float | None]]
+    spent: list[float] = field(default_factory=list)
+    """What the labels cost, under a budget."""
 
 
 @dataclass(frozen=True)
@@ -68,22 +81,32 @@ def replay(trial: Trial) -> Curve:
 
 def _replay(trial: Trial) -> Curve:
     task, plan = trial.task, trial.plan
-    split = make_split(task.labels, plan, trial.seed)
+    costs = np.ones(len(task.labels)) if task.costs is None else task.costs
+    split = make_split(task.labels, plan, trial.seed, costs)
+    costs = costs[split.pool]
     pool, answers = task.features[split.pool], task.labels[split.pool]
     test, truth = task.features[split.test], task.labels[split.test]
     round_seeds = np.random.SeedSequence(trial.seed).generate_state(plan.rounds) >> 1
     curve = Curve([], [], [])
 
     def fit_and_score(rows: Indices) -> Model:
-        model = trial.learner(Task(pool[rows], answers[rows], pool), task.class_count, trial.seed)
+        model = trial.learner(
+            Task(pool[rows], answers[rows], pool, kind=task.kind), task.class_count, trial.seed
+        )
         curve.labels.append(len(rows))
-        curve.accuracy.append(float(np.mean(model(test).argmax(axis=1) == truth)))
+        curve.accuracy.append(MEASURES[task.kind](model(test), truth))
+        if plan.budget is not None:
+            curve.spent.append(math.fsum(costs[rows]))
         return model
 
     known, predictions = split.start, None
-    for seed in round_seeds:
+    for periods, seed in enumerate(round_seeds, 2):
         probabilities = fit_and_score(known)(pool)
         unknown = np.delete(np.arange(len(answers)), known)
+        budget = None if plan.budget is None else periods * plan.budget - curve.spent[-1]
+        if budget is not None and (budget <= 0 or budget < costs[unknown].min(initial=np.inf)):
+            curve.notes.append({})
+            continue
         state = Round(
             unlabeled=pool[unknown],
             labeled=pool[known],
@@ -91,17 +114,27 @@ def _replay(trial: Trial) -> Curve:
             probabilities=probabilities[unknown],
             labeled_probabilities=probabilities[known],
             previous_predictions=None if predictions is None else predictions[unknown],
-            batch_size=plan.batch_size,
+            batch_size=plan.batch_size if budget is None else len(unknown),
             seed=int(seed),
+            kind=task.kind,
+            costs=None if budget is None else costs[unknown],
+            budget=budget,
         )
         choice = trial.selector(state)
-        if not len(choice.indices) == len(set(choice.indices)) == plan.batch_size:
-            raise ValueError(f"the selector must return {plan.batch_size} distinct rows")
+        _check(choice.indices, state)
         curve.notes.append(dict(choice.notes))
         known = np.concatenate([known, unknown[choice.indices]])
-        predictions = probabilities.argmax(axis=1)
+        predictions = probabilities.argmax(axis=1) if task.kind == "classification" else None
     fit_and_score(known)
     return curve
+
+
+def _check(picks: Indices, state: Round) -> None:
+    if state.costs is None or state.budget is None:
+        if not len(picks) == len(set(picks)) == state.batch_size:
+            raise ValueError(f"the selector must return {state.batch_size} distinct rows")
+    elif len(picks) > len(set(picks)) or math.fsum(state.costs[picks]) > state.budget * (1 + 1e-9):
+        raise ValueError(f"the selector must return distinct rows that cost at most {state.budget:g}")
 
 
 def replay_all(trials: Iterable[Trial], jobs: int = 1) -> Iterator[Curve]:

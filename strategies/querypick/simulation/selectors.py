@@ -8,6 +8,7 @@ from querypick.common.choices import ClassifierName, Scaling
 from querypick.common.errors import InvalidInput
 from querypick.engine import Answer, Query, select
 from querypick.simulation.replay import Choice, Round
+from querypick.simulation.splits import affordable
 from querypick.strategies import Run, Strategy, make_strategy
 
 
@@ -28,12 +29,18 @@ def parse_strategy(text: str) -> Strategy:
 def pick_at_random(state: Round) -> Choice:
     """Labeling with no selector at all. Unlike the `random` strategy, it does not avoid copies."""
     rng = np.random.default_rng(state.seed)
-    return Choice(rng.choice(len(state.probabilities), state.batch_size, replace=False))
+    rows = rng.choice(len(state.probabilities), state.batch_size, replace=False)
+    if state.costs is not None and state.budget is not None:
+        rows = rows[: affordable(state.costs[rows], state.budget)]
+    return Choice(rows)
 
 
 @dataclass(frozen=True)
 class StrategySelector:
-    """Asks the engine what a client would ask the service, sending the learner's probabilities."""
+    """Asks the engine what a client would ask the service.
+
+    For classes it sends the learner's probabilities. For values and tags the engine fits its own model.
+    """
 
     strategy: Strategy
     scaling: Scaling = "auto"
@@ -45,15 +52,19 @@ class StrategySelector:
         return Choice(result.indices, asdict(result.signals) if result.signals else {})
 
     def ask(self, state: Round, *, score_pool: bool = False) -> Answer:
+        sends = state.kind == "classification"
         query = Query(
+            task=state.kind,
             unlabeled=state.unlabeled,
             labeled=state.labeled,
             labels=state.labels,
-            probabilities=state.probabilities,
-            labeled_probabilities=state.labeled_probabilities,
+            probabilities=state.probabilities if sends else None,
+            labeled_probabilities=state.labeled_probabilities if sends else None,
             previous_predictions=state.previous_predictions if self.signals else None,
             strategy=self.strategy,
-            batch_size=state.batch_size,
+            batch_size=state.batch_size if state.budget is None else None,
+            costs=state.costs,
+            budget=state.budget,
             scaling=self.scaling,
             classifier=self.classifier,
             signals=self.signals,

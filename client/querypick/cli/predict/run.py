@@ -94,7 +94,8 @@ def _describe(result: Predictions, split: Split, *, is_job: bool) -> Iterator[st
         yield "Nothing is proved about these labels. For a bound, run `querypick select --max-error`."
     else:
         wrong = "wrong" if result.intervals is None else "off by more than the job's tolerance"
-        yield f"At most {rounded_up(result.error_bound)} of all labels are {wrong}, with the job's confidence."
+        bound = rounded_up(result.error_bound)
+        yield f"At most {bound} of all labels are {wrong}, with the job's confidence."
         if not result.done:
             yield "The job is not done: more rounds of `querypick select` would lower that bound."
     if result.accuracy:

@@ -54,7 +54,8 @@ class Standing:
             work += f", and found {status.found or 0:,} of {quoted(self.goal.wanted)}"
         yield f"{status.stage.capitalize()}: {work}."
         if status.stage == "done" and self.bound is not None:
-            yield f"With {percent(self.goal.confidence)} confidence, {promised(self.goal, self.show(self.bound))}."
+            claim = promised(self.goal, self.show(self.bound))
+            yield f"With {percent(self.goal.confidence)} confidence, {claim}."
         else:
             yield f"The goal is to prove that {self.aim}."
             if self.bound is not None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from querypick.cli.options import COLUMNS, Goal, Labels, Reading, Samples
+from querypick.cli.options import COLUMNS, Goal, Labels, Reading, Samples, check_budget
 from querypick.cli.parsing import UserError, WholeVariable, option
 from querypick.cli.simulate.options import Simulation
 from querypick.common.errors import Refusal
@@ -29,6 +29,7 @@ def simulate(
     if samples.embeddings and simulation.embedding_model:
         raise UserError("give --embeddings or --embedding-model, not both")
     wanted = goal.parse()
+    check_budget(simulation.budget)
     if simulation.describe and wanted is None:
         raise UserError("--describe needs a goal: --max-error E or --find CLASS")
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from querypick.cli.pages import render_report
 from querypick.cli.simulate.jobs import Step
-from querypick.cli.summary import percent, rounded_down, rounded_up
+from querypick.cli.summary import amount, percent, promised, rounded_down, rounded_up
 from querypick.client import Complete, Find
-from querypick.common.phrases import counted, quoted
+from querypick.common.phrases import counted
 from querypick.files.writing.formats import write_csv
 from querypick.simulation import estimate
 from querypick.simulation.charts import closing_chart
@@ -25,14 +25,13 @@ def measure(goal: Complete | Find) -> str:
     return "recall" if isinstance(goal, Find) else "error"
 
 
-def csv_columns(goal: Complete | Find) -> tuple[str, ...]:
-    return "seed", "round", "labels", "stage", f"true_{measure(goal)}", f"{measure(goal)}_bound"
+def csv_columns(goal: Complete | Find, *, has_costs: bool) -> tuple[str, ...]:
+    figures = f"true_{measure(goal)}", f"{measure(goal)}_bound"
+    return "seed", "round", "labels", *["cost"] * has_costs, "stage", *figures
 
 
 def promise(goal: Complete | Find) -> str:
-    if isinstance(goal, Find):
-        return f"at least {percent(goal.recall)} of the {quoted(goal.wanted)} rows are found"
-    return f"at most {percent(goal.max_error)} of all labels are wrong"
+    return promised(goal, percent(goal.recall if isinstance(goal, Find) else goal.max_error))
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,8 @@ class JobReport:
     rows: int
     jobs: Sequence[Sequence[Step]]
     """By seed. Each ends with the step that says done."""
+    total_cost: float | None = None
+    """Of labeling every row, if rows have costs."""
 
     @property
     def target(self) -> float:
@@ -54,9 +55,14 @@ class JobReport:
         ends = [job[-1] for job in self.jobs]
         share = estimate([100 * end.labels / self.rows for end in ends])
         truth = np.mean(np.array([end.truth for end in ends], float))
+        paid = []
+        if self.total_cost:
+            cost = estimate([100 * (end.cost or 0) / self.total_cost for end in ends])
+            paid = [f"That took {cost.mean:.1f}% ± {cost.margin:.1f} of what labeling every row would cost."]
         return [
             f"People labeled {share.mean:.1f}% ± {share.margin:.1f} of {counted(self.rows, 'row')}, "
             f"and the true {measure(self.goal)} was then {truth:.1%} on average.",
+            *paid,
             f"The promise that {promise(self.goal)} held in {sum(map(self.held, ends))} of {len(ends)} jobs. "
             f"In the long run it must hold in {percent(self.goal.confidence)} of them.",
         ]
@@ -88,13 +94,14 @@ class JobReport:
                 seed,
                 at,
                 step.labels,
+                *[step.cost] * self._has_costs,
                 step.stage,
                 *("" if x is None else f"{x:.6f}" for x in (step.truth, step.bound)),
             )
             for seed, job in enumerate(self.jobs)
             for at, step in enumerate(job)
         )
-        write_csv(text := io.StringIO(), [csv_columns(self.goal), *rows])
+        write_csv(text := io.StringIO(), [csv_columns(self.goal, has_costs=self._has_costs), *rows])
         return text.getvalue()
 
     def html(self, *, title: str, settings: Mapping[str, str], warnings: Sequence[str]) -> str:
@@ -116,8 +123,12 @@ class JobReport:
         )
 
     @property
+    def _has_costs(self) -> bool:
+        return self.total_cost is not None
+
+    @property
     def _headings(self) -> tuple[str, ...]:
-        return "Labels", "Share", f"True {measure(self.goal)}", "Bound"
+        return "Labels", "Share", *["Cost"] * self._has_costs, f"True {measure(self.goal)}", "Bound"
 
     def _cells(self, step: Step) -> tuple[str, ...]:
         """The bound is rounded so that it claims no more than is proved."""
@@ -125,6 +136,7 @@ class JobReport:
         return (
             f"{step.labels:,}",
             f"{step.labels / self.rows:.1%}",
+            *[amount(step.cost or 0)] * self._has_costs,
             "" if step.truth is None else f"{step.truth:.1%}",
             "" if step.bound is None else rounded(step.bound),
         )

@@ -16,14 +16,19 @@ from querypick.cli.parsing import UserError
 from querypick.cli.simulate.job_report import Cells, JobReport, csv_columns, promise
 from querypick.cli.simulate.jobs import Step, replay_job
 from querypick.cli.simulate.options import Simulation
-from querypick.cli.simulate.shared import Results, describe_features, input_warnings, sample_rows
-from querypick.cli.summary import percent
+from querypick.cli.simulate.shared import (
+    Results,
+    check_answers,
+    describe_features,
+    input_warnings,
+    sample_rows,
+)
+from querypick.cli.summary import amount, percent
 from querypick.cli.terminal import Messages, print_lines, print_table
 from querypick.client import Client, Complete, Find, QueryPickError
 from querypick.client.progress import progress_reporter
 from querypick.common.phrases import counted, listed, quoted
 from querypick.simulation import parse_strategy
-from querypick.simulation.comparison import check_classes
 from querypick.strategies.machine import cpu_limit
 
 SEEDS, POOL_SIZE = 10, 10_000
@@ -31,21 +36,29 @@ SEEDS, POOL_SIZE = 10, 10_000
 
 def run_jobs(sources: Sources, goal: Complete | Find, settings: Simulation) -> None:
     options = _options(settings)
-    kind = "find" if isinstance(goal, Find) else "complete"
-    results = Results(sources, settings, f"{kind}-simulation", csv_columns(goal))
+    name = "find" if isinstance(goal, Find) else "complete"
+    results = Results(
+        sources, settings, f"{name}-simulation", csv_columns(goal, has_costs=sources.cost is not None)
+    )
     messages = Messages(quiet=settings.quiet)
     inputs = read_inputs(sources)
     split = Split.by(inputs.dataset.labels)
-    classes, codes = np.unique(np.array(split.labels, dtype=object), return_inverse=True)
-    check_classes(len(codes), len(classes))
+    check_answers(inputs, split)
+    kind = inputs.dataset.kind
+    classes, codes = kind.encoded(split.labels)
     if isinstance(goal, Find) and goal.wanted not in classes:
-        raise UserError(f"--find names {quoted(goal.wanted)}, but the labels are {listed(list(classes))}")
-    kept = sample_rows(codes, settings.pool_size or POOL_SIZE)
-    features, answers = inputs.features_of(split.labeled[kept]), classes[codes[kept]]
+        raise UserError(f"--find names {quoted(goal.wanted)}, but the labels are {listed(classes)}")
+    kept = sample_rows(kind.strata(codes), settings.pool_size or POOL_SIZE)
+    features, costs = inputs.features_of(split.labeled[kept]), inputs.costs_of(split.labeled[kept])
+    answers = np.fromiter(kind.sent(split.labels), object, len(codes))[kept]
+    usual = None if settings.budget else default_batch_size(len(kept), has_goal=True)
     options |= {
-        "classes": list(inputs.dataset.classes or classes),
+        "task": kind.task,
+        "costs": costs,
+        "budget": settings.budget,
+        "classes": list(inputs.dataset.classes or classes) or None,
         "column_types": inputs.column_types or None,
-        "batch_size": settings.batch_size or default_batch_size(len(kept), has_goal=True),
+        "batch_size": settings.batch_size or usual,
     }
     connect = partial(Client.local, settings.embedding_model or "", cache_dir=cache_dir())
     seeds, warnings = settings.seeds or SEEDS, input_warnings(inputs, split)
@@ -55,11 +68,12 @@ def run_jobs(sources: Sources, goal: Complete | Find, settings: Simulation) -> N
             first = client.select(features, goal=goal, **options)
     except QueryPickError as error:
         raise in_file_terms(error, inputs, Split(split.labeled[kept], kept[:0], [])) from error
+    pace = f"a cost of {amount(settings.budget)}" if settings.budget else options["batch_size"]
     description = {
-        "Data": _describe_data(inputs, goal, answers, len(codes)),
+        "Data": _describe_data(inputs, goal, answers, split.labels),
         "Features": describe_features(first.columns, first.encoder),
         "Goal": f"{promise(goal)}, with {percent(goal.confidence)} confidence",
-        "Jobs": f"{seeds}, each from no labels, at {options['batch_size']} a round",
+        "Jobs": f"{seeds}, each from no labels, at {pace} a round",
     }
     if len(kept) < len(codes):
         warnings.append("a larger pool needs a smaller share labeled; --pool-size sets the sample's size")
@@ -69,7 +83,12 @@ def run_jobs(sources: Sources, goal: Complete | Find, settings: Simulation) -> N
         messages.warn(warning)
 
     job = partial(_replay, connect, features, answers, goal, options)
-    report = JobReport(goal, len(kept), list(_each_seed(job, seeds, settings, messages)))
+    report = JobReport(
+        goal,
+        len(kept),
+        list(_each_seed(job, seeds, settings, messages)),
+        None if costs is None else float(costs.sum()),
+    )
     _print("The first job, as it went:", report.progress())
     _print("Every job, when it was done:", report.endings())
     print_lines(report.conclusion())
@@ -92,12 +111,13 @@ def _options(settings: Simulation) -> dict[str, Any]:
     return options
 
 
-def _describe_data(inputs: Inputs, goal: Complete | Find, answers: NDArray[Any], rows: int) -> str:
-    text = f"{rows:,} rows in {len(set(answers)):,} classes of {inputs.dataset.label_column!r}"
-    if len(answers) < rows:
+def _describe_data(inputs: Inputs, goal: Complete | Find, answers: NDArray[Any], labels: list[str]) -> str:
+    kind = inputs.dataset.kind
+    text = f"{len(labels):,} rows {kind.extent(labels)}"
+    if len(answers) < len(labels):
         text += f"; {len(answers):,} sampled"
     if isinstance(goal, Find):
-        text += f"; {counted(int((answers == goal.wanted).sum()), 'row')} to find"
+        text += f"; {counted(int(kind.have(answers, goal.wanted).sum()), 'row')} to find"
     return text
 
 

@@ -25,7 +25,7 @@ class Simulation:
     scaling: Annotated[Scaling, _option("scaling", None, "How to scale.")] = "auto"
     strategy: Annotated[
         list[str] | None,
-        _option("strategy", "NAME[:K=V,...]", "Compared with random. Repeatable. Default: auto and margin."),
+        _option("strategy", "NAME[:K=V,...]", "Compared with random. Repeatable. Default: auto and a rival."),
     ] = None
     seeds: Annotated[
         int | None,
@@ -40,6 +40,9 @@ class Simulation:
     batch_size: Annotated[
         int | None,
         _option("batch-size", "N", "Labels a round. Default: 5 to 50, or with a goal as in select.", min=1),
+    ] = None
+    budget: Annotated[
+        float | None, _option("budget", "B", "What a round may cost. Default with --cost: an average batch.")
     ] = None
     rounds: Annotated[
         int | None, _option("rounds", "N", "Rounds after the random start. Default: up to 19.", min=1)

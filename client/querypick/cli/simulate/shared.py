@@ -14,6 +14,7 @@ from querypick.cli.terminal import Messages
 from querypick.common.phrases import counted, listed
 from querypick.files.rounds.outputs import PAGE_FORMATS, Output
 from querypick.files.table import Rows
+from querypick.simulation.comparison import check_classes
 
 
 class Results:
@@ -41,6 +42,14 @@ def sample_rows(labels: Rows, limit: int) -> Rows:
     drawn = np.random.default_rng(0).permutation(len(labels))[:limit]
     classes, first = np.unique(labels, return_index=True)
     return np.union1d(drawn, first[~np.isin(classes, labels[drawn])])
+
+
+def check_answers(inputs: Inputs, split: Split) -> int | None:
+    """Refuse labels from which nothing can be learned. The number of classes, if they are classes."""
+    distinct = len(set(split.labels))
+    classes = distinct if inputs.dataset.kind.is_one_class or distinct < 2 else None
+    check_classes(len(split.labels), classes)
+    return classes
 
 
 def input_warnings(inputs: Inputs, split: Split) -> list[str]:

@@ -219,7 +219,7 @@ class TagColumns(_Tags):
             tags = _tags(label)
             if name in tags:
                 return ticks[0]
-            return None if tags and no == "-" and no not in words else ticks[1]
+            return None if tags and "" in words else ticks[1]
 
         return {name: keeping(old, had, name, respelled(labels, partial(write, name))) for name in self.names}
 
@@ -232,8 +232,9 @@ def _ticks(table: Table, column: str, options: ReadOptions) -> NDArray[np.int8]:
     meanings = {"": _BLANK} | dict.fromkeys(_TICKS, _YES) | dict.fromkeys(_TICKS.values(), _NO)
     words = [fold(word or "") for word in read_cells(cells, options.unlabeled).values()]
     for code in (code for code, word in enumerate(words) if word not in meanings):
+        row = int(np.argmax(codes == code))
         raise FileError(
-            f"{table.where(int(np.argmax(codes == code)))}, column {quoted(column)} is {quoted(cells[code])}, "
+            f"{table.where(row)}, column {quoted(column)} is {quoted(cells[code])}, "
             "but a tag's column holds 1 or 0, x, yes or no, or true or false"
         )
     return np.array([meanings[word] for word in words], np.int8)[codes]

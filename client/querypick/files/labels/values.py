@@ -1,6 +1,7 @@
 """A number a row."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from querypick.files.table import ReadOptions, Table
 
 _SHOWN_DIGITS = 6
 _RANGES = 4
+_ROWS_FOR_MARK = 50
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,11 @@ class ValueColumn(LabelKind):
         if self.is_in(table):
             texts = _typed(table, own.names[0], options)[1]
         unit = shared_unit(texts)
-        mark = options.decimal or _evident_mark([text.removesuffix(unit) for text in dict.fromkeys(texts)])
-        return replace(own, mark=mark or ("point" if table.delimiter == "," else None), unit=unit)
+        mark = options.decimal or _evident_mark({text.removesuffix(unit) for text in texts})
+        if mark is None and table.delimiter is not None:
+            head = set(table.cells.head(_ROWS_FOR_MARK).astype(str).fillna("").to_numpy().flat)
+            mark = "point" if table.delimiter == "," else _evident_mark(head)
+        return replace(own, mark=mark, unit=unit)
 
     def read(self, table: Table, columns: Sequence[str], options: ReadOptions) -> list[str | None]:
         (column,) = columns
@@ -133,12 +138,12 @@ def _typed(table: Table, column: str, options: ReadOptions) -> tuple[list[int], 
     return [rows[at] for at in kept], [texts[at] for at in kept]
 
 
-def _evident_mark(texts: Sequence[str]) -> DecimalMark | None:
+def _evident_mark(texts: Iterable[str]) -> DecimalMark | None:
+    """The one mark that some of these can only be read with."""
     marks: tuple[DecimalMark, ...] = ("point", "comma")
-    for text in texts:
-        if len(fitting := [mark for mark in marks if np.isfinite(parse_number(text, mark))]) == 1:
-            return fitting[0]
-    return None
+    fitting = ([mark for mark in marks if math.isfinite(parse_number(text, mark))] for text in texts)
+    proven = {some[0] for some in fitting if len(some) == 1}
+    return proven.pop() if len(proven) == 1 else None
 
 
 def _shown(value: float) -> str:
