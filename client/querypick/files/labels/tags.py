@@ -237,4 +237,4 @@ def _ticks(table: Table, column: str, options: ReadOptions) -> NDArray[np.int8]:
             f"{table.where(row)}, column {quoted(column)} is {quoted(cells[code])}, "
             "but a tag's column holds 1 or 0, x, yes or no, or true or false"
         )
-    return np.array([meanings[word] for word in words], np.int8)[codes]
+    return np.array([meanings[word] for word in words], np.int8)[np.asarray(codes, np.intp)]
