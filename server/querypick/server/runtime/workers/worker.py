@@ -57,8 +57,8 @@ def main(
     hosting.use(HostClient(host))
     try:
         handler = Handler(settings)
-    except SettingsError as error:
-        channel.send(error)
+    except SettingsError as problem:
+        channel.send(problem)
         return
     reuse_buffers()
     heap = Heap()
