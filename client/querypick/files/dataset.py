@@ -204,7 +204,9 @@ def read_labels(
 
 
 def count_labels(table: Table, kind: LabelKind, options: ReadOptions) -> int:
-    """The rows in which a person has put something, whether or not it is a valid label of this kind."""
+    """The rows in which a person has put something. It is not judged, since that may take the source."""
     columns = [column for name in kind.names if (column := table.find(name))]
-    texts = [read_labels(table, ItemColumn((column,)), options) for column in columns]
-    return sum(map(any, zip(*texts, strict=True)))
+    reader = kind if kind.is_one_class else ItemColumn(kind.names)
+    cells = [reader.read(table, [column], options) for column in columns]
+    given = [next(filter(None, row), None) for row in zip(*cells, strict=True)]
+    return sum(map(bool, peoples_labels(table, columns, given, [None] * len(given)))) if columns else 0

@@ -111,7 +111,7 @@ class Batch:
             budget = "" if self.budget is None else f", of a budget of {amount(self.budget)}"
             yield f"This batch of {counted(len(self.picks), 'row')} costs {amount(self.cost)}{budget}."
         if not self.exact:
-            yield "Picked from a shortlist, since the pool is large."
+            yield "Picked by an approximation, such as a shortlist of a large pool."
         if self.distance_before is not None and self.distance_after is not None:
             yield (
                 f"Distance between the labeled rows and the pool: {self.distance_before:.4g} now, "

@@ -33,7 +33,7 @@ class ValueColumn(LabelKind):
     task = "regression"
     noun, plural = "Range", "ranges"
     options = frozenset({"--model-value", "--model-spread", "--max-error", "--tolerance"})
-    hint = "Type a number."
+    hint = "Each label is a number."
 
     def of_source(self, table: Table, options: ReadOptions, classes: Sequence[str]) -> Self:
         own, texts = super().of_source(table, options, classes), []
