@@ -25,7 +25,10 @@ SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", "
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 65_535
 THUMBNAIL_SIDE = 200
-NEEDS_EXTRA = "images need the images extra; in a clone of querypick: pip install '.[images]'"
+NEEDS_EXTRA = (
+    "images need the images extra; in a clone of querypick: pip install '.[images]' "
+    "(with the SDK alone: pip install pillow)"
+)
 
 # Stored receipts hash what `shrink` gives, so its bytes must not change.
 _SENT_SIDE, _QUALITY = 224, 90
