@@ -12,7 +12,7 @@ import numbers
 import sys
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -67,9 +67,7 @@ def is_raw(obj: object) -> bool:
 
 def encode_table(obj: object, field: str, chunk_bytes: int) -> Iterator[Table]:
     """Slice `obj` into tables of about `chunk_bytes`, at least one. Bad input raises InvalidInput at once."""
-    named = list(_flat_columns(_as_frame(as_native(obj), field), field))
-    _check_names([name for name, _ in named], field)
-    columns = [_prepare(name, cells, field) for name, cells in named]
+    columns = _outgoing(as_native(obj), field)
     return (
         Table(columns=[column.message(rows) for column in columns])
         for rows in _row_slices(columns, chunk_bytes)
@@ -118,6 +116,16 @@ class _Outgoing:
 
 def _holds_texts(items: Any) -> bool:
     return any(isinstance(item, str) for item in items)
+
+
+def _outgoing(obj: Any, field: str) -> list[_Outgoing]:
+    is_list = isinstance(obj, list | tuple) or (isinstance(obj, np.ndarray) and obj.ndim == 1)
+    if is_list and all(cell is None or isinstance(cell, str) for cell in obj):  # the SDK alone has no pandas
+        texts = ((row, cell) for row, cell in enumerate(obj) if cell is not None)
+        return [_strings(TEXT_COLUMN, len(obj), texts, field, categorical=False)]
+    named = list(_flat_columns(_as_frame(obj, field), field))
+    _check_names([name for name, _ in named], field)
+    return [_prepare(name, cells, field) for name, cells in named]
 
 
 def _as_frame(obj: Any, field: str) -> pd.DataFrame:
@@ -201,8 +209,15 @@ def _prepare(name: str, column: pd.Series, field: str) -> _Outgoing:
         files = column.where(column.notna(), b"").to_numpy(object)
         sizes = np.fromiter(map(len, files), np.int64) + _FRAMING_BYTES
         return _Outgoing(name, files, sizes, categorical=False, holds_images=True)
-    strings, sizes = np.full(len(column), "", object), np.full(len(column), _FRAMING_BYTES, np.int64)
-    for row, cell in zip(present.tolist(), column.iloc[present].tolist(), strict=True):
+    filled = zip(present.tolist(), column.iloc[present].tolist(), strict=True)
+    return _strings(name, len(column), filled, field, categorical)
+
+
+def _strings(
+    name: str, rows: int, filled: Iterable[tuple[int, Any]], field: str, categorical: bool
+) -> _Outgoing:
+    strings, sizes = np.full(rows, "", object), np.full(rows, _FRAMING_BYTES, np.int64)
+    for row, cell in filled:
         try:
             strings[row] = text = cell if isinstance(cell, str) else _spell(cell)
             sizes[row] += len(text.encode())
