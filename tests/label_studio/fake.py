@@ -121,15 +121,22 @@ class FakeLabelStudio:
     def _import_predictions(self):
         if any(row["task"] not in self.tasks for row in self.body):
             raise Refusal(400)
-        valid = [row for row in self.body if 0 <= row["score"] <= 1 and self._fits(row["result"])]
+        valid = [row for row in self.body if 0 <= (row["score"] or 0) <= 1 and self._fits(row["result"])]
         for row in valid:
             stored = row | {"id": next(self._ids), "created_at": self._stamp()}
             self.tasks[row["task"]]["predictions"].append(stored)
         return {"created": len(valid)}
 
     def _fits(self, result):
-        choices = [choice for region in result for choice in region["value"]["choices"]]
-        return all(f'"{choice}"' in self.settings["label_config"] for choice in choices)
+        return all(self._allows(region["type"], region["value"].get(region["type"])) for region in result)
+
+    def _allows(self, kind, value):
+        config = self.settings["label_config"]
+        if f"<{kind} " not in config.lower() or value is None:
+            return False
+        if kind == "rating":
+            return value in range(int(next(iter(re.findall(r'maxRating="(\d+)"', config)), 5)) + 1)
+        return kind == "number" or all(f'"{name}"' in config for name in value)  # only the editor has limits
 
     def _versions(self):
         times = {}

@@ -33,8 +33,12 @@ def make_items(count, seed=0):
     return [{"text": " ".join(rng.choices(WORDS[topic].split(), k=7)), "answer": topic} for topic in topics]
 
 
+def region(kind, value):
+    return [{"from_name": "topic", "to_name": "item", "type": kind, "value": {kind: value}}]
+
+
 def result(*choices):
-    return [{"from_name": "topic", "to_name": "item", "type": "choices", "value": {"choices": list(choices)}}]
+    return region("choices", list(choices))
 
 
 class Wire(httpx.BaseTransport):
@@ -118,9 +122,11 @@ class Project:
 
     def predict(self, version, choices):
         """Import the owner's own predictions, from {task: choice}, and show them."""
+        self.predict_results(version, {task: result(choice) for task, choice in choices.items()})
+
+    def predict_results(self, version, results, score=0.9):
         rows = [
-            {"task": t, "score": 0.9, "model_version": version, "result": result(c)}
-            for t, c in choices.items()
+            {"task": t, "score": score, "model_version": version, "result": r} for t, r in results.items()
         ]
         assert self.call("POST", f"projects/{self.id}/import/predictions", rows)["created"] == len(rows)
         self.change(model_version=version)
@@ -132,7 +138,8 @@ class Project:
         return self.call("GET", f"projects/{self.id}/next", user=user)
 
     def annotate(self, task, choice=None, user=0, **more):
-        body = {"result": result(choice or self.items[task]["answer"]), **more}
+        item = self.items[task]
+        body = {"result": item.get("result", result(choice or item.get("answer"))), **more}
         return self.call("POST", f"tasks/{task}/annotations/", body, user)
 
     def draft(self, task, *, postponed, user=0):

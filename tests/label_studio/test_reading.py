@@ -26,7 +26,6 @@ SECOND_QUESTION = (
 @pytest.mark.parametrize(
     ("xml", "cause"),
     [
-        (label_config(choices='choice="multiple"'), "multiple"),
         (label_config(choices='perRegion="true"'), "perRegion"),
         (label_config(choices='peritem="True"'), "perItem"),
         (label_config(choices='allowNested="true"'), "allowNested"),
@@ -34,7 +33,7 @@ SECOND_QUESTION = (
         (label_config(classes=["only"]), "at least two"),
         (label_config(SECOND_QUESTION), "'tone', 'topic'.*--control"),
         (label_config('<Repeater on="$items"/>'), "Repeater"),
-        ('<View><Labels name="l" toName="t"/><Text name="t" value="$text"/></View>', "no <Choices>"),
+        ('<View><TextArea name="l" toName="t"/><Text name="t" value="$text"/></View>', "no <Choices>"),
         ("", "not XML"),
         ("<View><Text></View>", "not XML"),
         ('<!DOCTYPE View [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><View>&b;</View>', "DOCTYPE"),
@@ -47,8 +46,8 @@ def test_unsupported_configs_name_the_cause(xml, cause):
 
 
 def test_a_control_can_be_named_and_its_aliases_are_the_classes():
-    assert parse_config(label_config(SECOND_QUESTION), "tone").classes == {"c", "Rude"}
-    with pytest.raises(LabelStudioError, match="no <Choices> named 'mood'"):
+    assert parse_config(label_config(SECOND_QUESTION), "tone").kind.classes == {"c", "Rude"}
+    with pytest.raises(LabelStudioError, match="no question named 'mood'"):
         parse_config(label_config(), "mood")
 
 
@@ -201,7 +200,7 @@ def vote(user, *choices, **flags):
 def test_votes(votes, verdict):
     start = datetime(2026, 1, 1, tzinfo=UTC)
     annotations = [Annotation(**v, updated_at=start + timedelta(seconds=n)) for n, v in enumerate(votes)]
-    assert tally(annotations[::-1], parse_config(label_config())) == verdict
+    assert tally(annotations[::-1], parse_config(label_config()).kind) == verdict
 
 
 def test_any_model_version_survives_in_a_rankings_name():

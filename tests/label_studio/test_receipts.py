@@ -49,7 +49,7 @@ def test_a_round_cut_off_at_any_request_neither_loses_nor_redraws_a_pick(points,
 
 
 def test_writing_the_labels_can_be_cut_off_at_any_request(points, fake, monkeypatch):
-    monkeypatch.setattr("querypick.label_studio.labels._PER_IMPORT", 40)
+    monkeypatch.setattr("querypick.label_studio.api._PER_IMPORT", 40)
     done = work_until(points, is_done).progress
     count = points.api().project().total_predictions_number + len(done.model_labels)
     for step in at_each_request(points, fake, write_labels=True):

@@ -24,7 +24,7 @@ def test_a_slip_comes_first_and_nothing_is_written(labeled, client):
     labeled.annotate(slip := sports(labeled)[3], "food")
     suspects, _ = review(labeled.api(), client, Options(), count=5)
     assert (len(suspects), labeled.wire.writes) == (5, [])
-    assert (suspects[0].task, suspects[0].verdict.label, suspects[0].suggested) == (slip, "food", "sport")
+    assert (suspects[0].task, suspects[0].label, suspects[0].suggested) == (slip, "food", "sport")
 
 
 def test_every_annotators_vote_counts_and_a_skip_is_none(labeled, client):
@@ -39,7 +39,7 @@ def test_every_annotators_vote_counts_and_a_skip_is_none(labeled, client):
     votes = dict(zip(labeled.items, sent["votes"], strict=True))
     assert sent["classes"] == ["food", "money", "sport"]
     assert [votes[task] for task in (tied, outvoted, skipped)] == [[1, 0, 1], [0, 2, 1], [0, 0, 1]]
-    assert (suspects[0].task, suspects[0].verdict.label, suspects[0].suggested) == (
+    assert (suspects[0].task, suspects[0].label, suspects[0].suggested) == (
         outvoted,
         "money",
         "sport",

@@ -15,6 +15,8 @@ from querypick.label_studio.session import Session
 
 _PAGE_SIZE = 1000
 _IDS_PER_CALL = 100  # they travel in the URL, which proxies cap at about 4 kB
+_PER_IMPORT = 5000
+_LARGEST_DELETION = 2000  # predictions; one request for more could outlast its time limit
 _CLOUD_SCHEMES = ("s3://", "gs://", "azure-blob://")
 _ALWAYS = "id,is_labeled,updated_at"
 _ANNOTATIONS = "annotations,result,was_cancelled,ground_truth,completed_by"
@@ -49,12 +51,14 @@ class ProjectApi:
         page = self._page({"ordering": ["-tasks:updated_at"]}, "", size=1)
         return page.tasks[0].updated_at if page.tasks else None
 
-    def tasks(self, changed_since: datetime | None = None, *, predictions: bool = False) -> Iterator[Task]:
-        """Tasks with their annotations, and with their data or else their predictions."""
+    def tasks(
+        self, changed_since: datetime | None = None, *, data: bool = False, predictions: bool = False
+    ) -> Iterator[Task]:
+        """Tasks with their annotations."""
         filters = []
         if changed_since:
             filters.append(_where("updated_at", "greater_or_equal", "Datetime", _timestamp(changed_since)))
-        return self._walk(f"{'predictions' if predictions else 'data'},{_ANNOTATIONS}", filters)
+        return self._walk("data," * data + "predictions," * predictions + _ANNOTATIONS, filters)
 
     def tasks_predicted_by(self, version: str) -> list[Task]:
         """Tasks that have a prediction of this version, with their annotations and predictions."""
@@ -80,24 +84,29 @@ class ProjectApi:
         drafts = self._session.call("GET", f"/api/tasks/{task}/drafts", list[Draft])
         return any(draft.was_postponed for draft in drafts)
 
-    def add_predictions(self, version: str, rows: Iterable[tuple[int, float, Result]]) -> int:
+    def add_predictions(self, version: str, rows: Iterable[tuple[int, float | None, Result]]) -> int:
         """Store (task, score, result) rows. Returns how many were kept: invalid ones are dropped silently."""
         body = [
             {"task": task, "score": score, "result": result, "model_version": version}
             for task, score, result in rows
         ]
-        return self._session.call("POST", f"{self._path}import/predictions", Created, body=body).created
+        parts = (body[start : start + _PER_IMPORT] for start in range(0, len(body), _PER_IMPORT))
+        path = f"{self._path}import/predictions"
+        return sum(self._session.call("POST", path, Created, body=part).created for part in parts)
 
     def configure(self, *, sampling: str, model_version: str) -> None:
         body = {"sampling": sampling, "model_version": model_version}
         self._session.call("PATCH", self._path, dict[str, Any], body=body)
 
-    def delete_version(self, version: str) -> None:
-        body = {"model_version": version}
-        self._session.call("DELETE", f"{self._path}model-versions/", dict[str, Any], body=body)
-
-    def delete_prediction(self, prediction_id: int) -> None:
-        self._session.call("DELETE", f"/api/predictions/{prediction_id}/", type(None))
+    def delete_version(self, version: str, count: int = 0, *, one_by_one: bool = False) -> None:
+        """`count` is how many predictions it has."""
+        if one_by_one or count > _LARGEST_DELETION:
+            for task in self.tasks_predicted_by(version):
+                for prediction in task.predicted_by(version):
+                    self._session.call("DELETE", f"/api/predictions/{prediction.id}/", type(None))
+        else:
+            body = {"model_version": version}
+            self._session.call("DELETE", f"{self._path}model-versions/", dict[str, Any], body=body)
 
     def _walk(self, parts: str, filters: list[_Filter], **query: object) -> Iterator[Task]:
         # Numbered pages would skip tasks when an earlier one is deleted, so each page starts after an id.

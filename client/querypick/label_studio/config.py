@@ -1,12 +1,13 @@
 """Read a label config: which question is asked, and which data fields annotators see."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
 from xml.etree import ElementTree
 
 from querypick.label_studio.errors import LabelStudioError
+from querypick.label_studio.kinds import Choice, Kind, Number, Rating, Regions, Tags, finite
 
 MAX_CONFIG_CHARACTERS = 5_000_000
 
@@ -19,40 +20,23 @@ _LONGEST_DESCRIPTION = 1_000
 
 @dataclass(frozen=True)
 class LabelConfig:
-    control: str  # the name of the <Choices> tag
-    classes: frozenset[str]  # as annotations store them
+    kind: Kind
     shown_fields: tuple[str, ...]  # data fields that hold text or a table
     shown_keys: Mapping[str, tuple[str, ...]]  # for a list of paragraphs, the keys of each that are shown
     descriptions: Mapping[str, str]  # what annotators see of a class, where that is more than its name
-    target: str  # the name of the tag that the question is about
     image_fields: tuple[str, ...]  # data fields that link to an image that is shown
-
-    def choice(self, result: object) -> str | None:
-        """The class that an annotation's or a prediction's result gives, if any."""
-        for region in result if isinstance(result, list) else ():
-            match region:
-                case {"from_name": self.control, "value": {"choices": [str(choice)]}}:
-                    return choice if choice in self.classes else None
-        return None
-
-    def region(self, *choices: str) -> dict[str, Any]:
-        """The part of a result that ticks these choices."""
-        value = {"choices": list(choices)}
-        return {"from_name": self.control, "to_name": self.target, "type": "choices", "value": value}
 
 
 def parse_config(xml: str, control: str | None = None) -> LabelConfig:
-    """Read a single-choice config. `control` names the <Choices> tag where there are several."""
+    """`control` names the tag of the question where there are several."""
     root = _parse(xml)
     if _find(root, "repeater"):
         raise _unsupported("<Repeater> asks several questions of one task")
-    choices = _choose_control(root, control)
-    _check_single_choice(choices)
-    # An annotation stores a choice's alias where it has one.
-    options = {option.get("alias") or option.get("value", ""): option for option in _find(choices, "choice")}
-    classes = options.keys() - {""}
-    if len(classes) < 2:
-        raise _unsupported("its <Choices> needs at least two <Choice> values")
+    question = _choose_control(root, control)
+    if flag := _part_flag(question):
+        raise _unsupported(f'its <{question.tag}> has {flag}="true", and the label must be of the whole task')
+    target = _attribute(question, "toName").split(",")[0]
+    kind = _KINDS[question.tag.lower()](question, question.get("name", ""), target)
     visible = [(name, tag) for tag in _visible_tags(root) for name in _VARIABLE.findall(tag.get("value", ""))]
     shown = [(name, tag) for name, tag in visible if _is_readable(tag)]
     images = tuple(dict.fromkeys(name for name, tag in visible if tag.tag.lower() == "image"))
@@ -64,13 +48,10 @@ def parse_config(xml: str, control: str | None = None) -> LabelConfig:
     }
     descriptions = {
         name: f"{option.get('value', '')} {option.get('hint', '')}"[:_LONGEST_DESCRIPTION]
-        for name, option in options.items()
-        if name and (option.get("alias") or option.get("hint"))
+        for name, option in _options(question).items()
+        if option.get("alias") or option.get("hint")
     }
-    target = _attribute(choices, "toName").split(",")[0]
-    return LabelConfig(
-        choices.get("name", ""), frozenset(classes), fields, keys, descriptions, target, images
-    )
+    return LabelConfig(kind, fields, keys, descriptions, images)
 
 
 def _unsupported(reason: str) -> LabelStudioError:
@@ -102,25 +83,64 @@ def _setting(element: ElementTree.Element, name: str) -> str:
 
 
 def _choose_control(root: ElementTree.Element, name: str | None) -> ElementTree.Element:
-    controls = {element.get("name", ""): element for element in _find(root, "choices")}
-    names = ", ".join(map(repr, controls))
+    controls = {element.get("name", ""): element for element in root.iter() if element.tag.lower() in _KINDS}
     if not controls:
-        raise _unsupported("it has no <Choices> tag, and only single-choice projects can be ranked")
-    if name is None and len(controls) > 1:
-        raise _unsupported(f"it has several <Choices> tags ({names}); name one with --control")
-    if name is not None and name not in controls:
-        raise LabelStudioError(f"the label config has no <Choices> named {name!r}, only {names}")
-    return controls[name] if name is not None else next(iter(controls.values()))
+        raise _unsupported("it has no <Choices>, <Number>, <Rating>, <Labels> or <RectangleLabels> tag")
+    if name is not None:
+        if name not in controls:
+            names = ", ".join(map(repr, controls))
+            raise LabelStudioError(f"the label config has no question named {name!r}, only {names}")
+        return controls[name]
+    whole = [name for name, element in controls.items() if not _part_flag(element)] or list(controls)
+    # Beside <Choices>, a rating or a span is mostly a remark on the choice.
+    chosen = [name for name in whole if controls[name].tag.lower() == "choices"] or whole
+    if len(chosen) > 1:
+        names = ", ".join(map(repr, chosen))
+        raise _unsupported(f"it has several questions ({names}); name one with --control")
+    return controls[chosen[0]]
 
 
-def _check_single_choice(choices: ElementTree.Element) -> None:
-    if _setting(choices, "choice") == "multiple":
-        raise _unsupported('its <Choices> has choice="multiple", and a task must get one class')
-    for flag in ("perRegion", "perItem", "allowNested"):
-        if _setting(choices, flag) == "true":
-            raise _unsupported(f'its <Choices> has {flag}="true", and a task must get one class')
-    if _setting(choices, "value"):
+def _part_flag(question: ElementTree.Element) -> str | None:
+    return next((flag for flag in ("perRegion", "perItem") if _setting(question, flag) == "true"), None)
+
+
+def _options(question: ElementTree.Element) -> dict[str, ElementTree.Element]:
+    """An annotation stores a choice's alias where it has one."""
+    options = _find(question, "choice")
+    return {name: option for option in options if (name := option.get("alias") or option.get("value"))}
+
+
+def _choices(tag: ElementTree.Element, name: str, target: str) -> Kind:
+    if _setting(tag, "allowNested") == "true":
+        raise _unsupported('its <Choices> has allowNested="true", and the classes must be a flat list')
+    if _setting(tag, "value"):
         raise _unsupported("its <Choices> takes the options from each task, and the classes must be fixed")
+    classes = frozenset(_options(tag))
+    if classes and _setting(tag, "choice") == "multiple":
+        return Tags(name, target, classes)
+    if len(classes) < 2:
+        raise _unsupported("its <Choices> needs at least two <Choice> values")
+    return Choice(name, target, classes)
+
+
+def _number(tag: ElementTree.Element, name: str, target: str) -> Kind:
+    step = _amount(tag, "step")
+    return Number(name, target, _amount(tag, "min"), _amount(tag, "max"), step and abs(step))
+
+
+def _amount(tag: ElementTree.Element, name: str) -> Decimal | None:
+    """None for what the editor does not enforce either, such as step="any"."""
+    number = finite(_attribute(tag, name))
+    return None if number is None else Decimal(repr(number))
+
+
+_KINDS: dict[str, Callable[[ElementTree.Element, str, str], Kind]] = {
+    "choices": _choices,
+    "number": _number,
+    "rating": lambda tag, name, target: Rating(name, target, most=_amount(tag, "maxRating") or Decimal(5)),
+    "labels": lambda _, name, target: Regions(name, target),
+    "rectanglelabels": lambda _, name, target: Regions(name, target),
+}
 
 
 def _is_readable(element: ElementTree.Element) -> bool:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from querypick.label_studio.config import LabelConfig
 from querypick.label_studio.errors import LabelStudioError
 from querypick.label_studio.images import Download, TaskImages
-from querypick.label_studio.records import ModelLabel
 
 MAX_COLUMNS = 5_000
 
@@ -47,7 +46,7 @@ class Fields:
     def read(self, data: Mapping[str, Any]) -> dict[str, Any] | None:
         cells = {}
         for name in self.names:
-            value = _look_up(data, name)
+            value = look_up(data, name)
             if name in self.keys:
                 items = value if isinstance(value, list) else []
                 value = [[_child(item, key) for key in self.keys[name]] for item in items] or None
@@ -115,7 +114,7 @@ class Embedding:
         return f"a list of finite numbers, of the usual length, in {self.name!r}"
 
     def read(self, data: Mapping[str, Any]) -> NDArray[np.float32] | None:
-        value = _look_up(data, self.name)
+        value = look_up(data, self.name)
         try:
             with np.errstate(over="ignore"):
                 vector = np.asarray(json.loads(value) if isinstance(value, str) else value, np.float32)
@@ -130,29 +129,6 @@ class Embedding:
 
     def stack(self, rows: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
         return np.stack(rows)
-
-
-@dataclass(frozen=True)
-class ModelLabels:
-    """The label and score of a task's own prediction, which `read` is given in place of the task's data."""
-
-    version: str
-    config: LabelConfig
-
-    @property
-    def description(self) -> str:
-        return f"a prediction of {self.version!r} with one of the choices"
-
-    def read(self, data: Mapping[str, Any]) -> ModelLabel | None:
-        label, score = self.config.choice(data.get("result")), data.get("score")
-        # The score only steers the audit, so a missing or odd one costs labels and never the guarantee.
-        return None if label is None else ModelLabel(label, 0.5 if score is None else min(max(score, 0), 1))
-
-    def usable(self, rows: Mapping[int, Any]) -> list[int]:
-        return list(rows)
-
-    def stack(self, rows: Sequence[ModelLabel]) -> list[ModelLabel]:
-        return list(rows)
 
 
 def choose_inputs(
@@ -178,7 +154,7 @@ def choose_inputs(
     return ImageFields(chosen, images, download) if images else chosen
 
 
-def _look_up(data: Mapping[str, Any], name: str) -> Any:
+def look_up(data: Mapping[str, Any], name: str) -> Any:
     if name in data:
         return data[name]
     value: Any = data

@@ -6,16 +6,15 @@ began, and the answers to its picks. Any other labeled task stays in the pool, a
 The bound then covers a prediction for that task too, and putting a person's label in its place adds no error.
 """
 
+import math
 import shlex
 from dataclasses import dataclass, field, replace
 
 from querypick.client import Client, Complete, Find, GoalStatus, Picks
-from querypick.common.phrases import listed
-from querypick.label_studio.errors import LabelStudioError
 from querypick.label_studio.mirror import Mirror
-from querypick.label_studio.planning import Options, Queue, name_tasks, select
+from querypick.label_studio.planning import Options, Queue, select, within_budget
 from querypick.label_studio.receipts import Receipts
-from querypick.label_studio.records import ModelLabel
+from querypick.label_studio.records import Label, ModelLabel, name_tasks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +35,16 @@ class Job:
 
     def __init__(self, mirror: Mirror, receipts: Receipts, client: Client, options: Options) -> None:
         self._mirror, self._client, self._options = mirror, client, options
-        self._usable, self._labels = mirror.usable(), mirror.labels()
-        self._sent: dict[int, str] = {}
+        self._labels = mirror.labels()
+        self._kind = mirror.kind.fitted(self._labels.values())
+        self._goal = options.goal and self._kind.goal(options.goal)
+        self._usable = mirror.usable()
+        self._sent: dict[int, Label] = {}
         self._size = options.queue_size
         self.receipts = replace(
             receipts, picks=dict(receipts.picks), job=job_options(options), batch=receipts.batch + 1
         )
         self.picked: list[int] = []
-        if isinstance(goal := options.goal, Find) and goal.wanted not in mirror.config.classes:
-            classes = listed(sorted(mirror.config.classes))
-            raise LabelStudioError(f"--find {goal.wanted!r} is not one of the project's choices: {classes}")
 
     def plan(self) -> tuple[Queue, Progress]:
         picks, warnings = None, []
@@ -67,19 +66,28 @@ class Job:
         by_hand = [task for task in unlabeled if task not in judged]
         queue = [] if is_proved else self._open_picks()
         queue += [t for t in by_hand if self._mirror.is_free(t)][: self._options.queue_size * is_proved]
-        goal, done = self._options.goal, is_proved and not queue
+        done = is_proved and not queue
+        free = list(filter(self._mirror.is_free, queue))
+        # Picks that the budget does not buy yet keep their place, and are queued by a later round.
+        later = set(free[max(len(within_budget(self._mirror, free, self._options.budget)), 1) :])
+        queue = [task for task in queue if task not in later]
         progress = Progress(
             tasks=len(self._mirror.tasks),
             labeled=len(self._labels),
             waiting=sum(map(self._mirror.is_free, queue)),
             done=done,
             status=picks.goal if picks is not None else None,
-            found=sum(v == goal.wanted for v in self._labels.values()) if isinstance(goal, Find) else None,
+            found=self._found(),
             model_labels=self._model_labels(picks, pool) if done and picks is not None else {},
         )
         warnings = list(dict.fromkeys(warnings)) + self._obstacles(by_hand, is_proved, done)
         queue = [task for task in queue if not self._mirror.tasks[task].finished]
         return Queue(queue, len(self._sent), warnings), progress
+
+    def _found(self) -> int | None:
+        if not isinstance(goal := self._goal, Find):
+            return None
+        return sum(self._kind.has(label, goal.wanted) for label in self._labels.values())
 
     def _open_picks(self) -> list[int]:
         usable = set(self._usable)
@@ -89,7 +97,9 @@ class Job:
         return sum(map(self._mirror.is_free, self._open_picks()))
 
     def _is_low(self) -> bool:
-        return self._waiting() <= self._size // 2
+        waiting, budget = list(filter(self._mirror.is_free, self._open_picks())), self._options.budget
+        is_cheap = budget is None or math.fsum(self._mirror.costs(waiting)) <= budget / 2
+        return len(waiting) <= self._size // 2 and is_cheap
 
     def _shorten_near_end(self, picks: Picks) -> bool:
         """A batch proves most once it is answered whole, so a long last one would waste labels."""
@@ -107,14 +117,14 @@ class Job:
             return self._select(every)
         return picks, pool
 
-    def _known_to_audit(self, labels: dict[int, str]) -> dict[int, str]:
+    def _known_to_audit(self, labels: dict[int, Label]) -> dict[int, Label]:
         frozen, picks = self.receipts.frozen, self.receipts.picks
         if frozen is None:
             return labels
         known = {task: label for task, label in labels.items() if task in frozen or task in picks}
         if isinstance(self._options.goal, Complete):  # `Find` counts the labels, so it needs today's
-            classes = self._mirror.config.classes
-            known |= {task: frozen[task] for task in self._usable if frozen.get(task) in classes}
+            then = {task: self._kind.decode(frozen[task]) for task in self._usable if task in frozen}
+            known |= {task: label for task, label in then.items() if label is not None}
         return dict(sorted(known.items()))
 
     def _continues_audit(self, picks: Picks) -> bool:
@@ -122,7 +132,7 @@ class Job:
         is_auditing = status is not None and status.stage == "auditing" and not status.restarted
         return is_auditing and self.receipts.audit is not None
 
-    def _select(self, labels: dict[int, str]) -> tuple[Picks, list[int]]:
+    def _select(self, labels: dict[int, Label]) -> tuple[Picks, list[int]]:
         receipts, size = self.receipts.picks, self._size
         pool = [task for task in self._usable if task not in labels]
         pending = [row for row, task in enumerate(pool) if task in receipts]
@@ -133,7 +143,7 @@ class Job:
             self._options,
             pool,
             labels,
-            goal=self._options.goal,
+            goal=self._goal,
             receipts=[receipts.get(task) for task in labels] or None,
             pending=pending,
             pending_receipts=[receipts[pool[row]] for row in pending] or None,
@@ -145,16 +155,21 @@ class Job:
         receipts = self.receipts
         if not self._continues_audit(picks):
             begins = picks.goal is not None and picks.goal.stage == "auditing"
-            receipts.audit, receipts.frozen = (receipts.batch, self._sent) if begins else (None, None)
+            frozen = {task: self._kind.encode(label) for task, label in self._sent.items()}
+            receipts.audit, receipts.frozen = (receipts.batch, frozen) if begins else (None, None)
         tasks = [pool[row] for row in picks.indices]
         receipts.picks.update(zip(tasks, picks.receipts, strict=True))
         self.picked += tasks
 
     def _model_labels(self, picks: Picks, pool: list[int]) -> dict[int, ModelLabel]:
-        if isinstance(self._options.goal, Find) or picks.predictions is None or picks.confidence is None:
+        if isinstance(self._options.goal, Find) or picks.predictions is None:
             return {}
-        guesses = zip(pool, picks.predictions.tolist(), picks.confidence.tolist(), strict=True)
-        return {task: ModelLabel(label, score) for task, label, score in guesses if task not in self._labels}
+        scores = [None] * len(pool) if picks.confidence is None else picks.confidence.tolist()
+        return {
+            task: ModelLabel(self._kind.written(prediction), score)
+            for task, prediction, score in zip(pool, picks.predictions.tolist(), scores, strict=True)
+            if task not in self._labels
+        }
 
     def _obstacles(self, by_hand: list[int], is_proved: bool, done: bool) -> list[str]:
         if done:
@@ -162,7 +177,7 @@ class Job:
         else:
             stuck = [] if is_proved else [t for t in self._open_picks() if not self._mirror.is_free(t)]
             groups = {
-                f"left to people at the end, for want of {self._mirror.inputs.description}": [
+                f"left to people at the end, for want of {self._mirror.source.description}": [
                     task for task in by_hand if task not in self._sent
                 ],
                 "skipped, postponed or tied picks count as errors until they get a label": stuck,

@@ -1,52 +1,48 @@
 """A copy of the project's tasks in memory, so that later rounds read only what changed."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from querypick.common.numerals import parse_number
 from querypick.label_studio.api import ProjectApi
-from querypick.label_studio.config import LabelConfig
 from querypick.label_studio.errors import LabelStudioError
-from querypick.label_studio.inputs import Inputs, ModelLabels
-from querypick.label_studio.records import Annotation, Counts, Task
+from querypick.label_studio.inputs import look_up
+from querypick.label_studio.kinds import Kind, finite
+from querypick.label_studio.records import Annotation, Counts, Label, Task, name_tasks
+from querypick.label_studio.sources import Source
 
 
 class Verdict(NamedTuple):
-    label: str | None
-    votes: tuple[str, ...] = ()
+    label: Label | None
+    votes: tuple[Label, ...] = ()
 
     @property
     def tied(self) -> bool:
         return self.label is None and bool(self.votes)
 
 
-def tally(annotations: Sequence[Annotation], config: LabelConfig) -> Verdict:
-    """Ground truth decides; otherwise each annotator's latest choice is a vote, and a tie gives no label.
+def tally(annotations: Sequence[Annotation], kind: Kind) -> Verdict:
+    """Ground truth decides; otherwise each annotator's latest label is a vote.
 
     A skip is no vote, even though it keeps whatever was ticked when the annotator skipped.
     """
     cast = [
-        (annotation, choice)
+        (annotation, label)
         for annotation in sorted(annotations, key=lambda annotation: annotation.updated_at)
-        if not annotation.was_cancelled and (choice := config.choice(annotation.result))
+        if not annotation.was_cancelled and (label := kind.read(annotation.result)) is not None
     ]
-    deciding = [(annotation, choice) for annotation, choice in cast if annotation.ground_truth] or cast
+    deciding = [(annotation, label) for annotation, label in cast if annotation.ground_truth] or cast
     # Annotations whose author was deleted cannot be told apart, so each of them counts.
-    votes = {annotation.completed_by or object(): choice for annotation, choice in deciding}
-    match Counter(votes.values()).most_common(2):
-        case []:
-            return Verdict(None)
-        case [(_, most), (_, next_most)] if most == next_most:
-            return Verdict(None, tuple(votes.values()))
-        case ranked:
-            return Verdict(ranked[0][0], tuple(votes.values()))
+    votes = tuple({annotation.completed_by or object(): label for annotation, label in deciding}.values())
+    return Verdict(kind.combine(votes) if votes else None, votes)
 
 
 @dataclass(frozen=True, slots=True)
 class TaskState:
     row: Any = field(repr=False)
+    cost: float | None = field(repr=False)
     verdict: Verdict
     finished: bool
     skips: int
@@ -60,8 +56,8 @@ class TaskState:
 class Mirror:
     """Only a cache: a new one is as good, apart from the time to fill it."""
 
-    def __init__(self, api: ProjectApi, config: LabelConfig, inputs: Inputs) -> None:
-        self.config, self.inputs = config, inputs
+    def __init__(self, api: ProjectApi, kind: Kind, source: Source, cost_field: str | None = None) -> None:
+        self.kind, self.source, self.cost_field = kind, source, cost_field
         self.tasks: dict[int, TaskState] = {}
         self.postponed: set[int] = set()  # of the untouched tasks
         self._api = api
@@ -80,34 +76,43 @@ class Mirror:
 
     def usable(self) -> list[int]:
         """The tasks that can be ranked."""
-        usable = self.inputs.usable(
+        usable = self.source.usable(
             {t: state.row for t, state in self.tasks.items() if state.row is not None}
         )
         if not usable and any(state.untouched for state in self.tasks.values()):
-            raise LabelStudioError(f"no task has {self.inputs.description}")
+            raise LabelStudioError(f"no task has {self.source.description}")
         return usable
 
-    def labels(self) -> dict[int, str]:
+    def labels(self) -> dict[int, Label]:
         return {t: label for t, state in self.tasks.items() if (label := state.verdict.label) is not None}
 
     def is_free(self, task: int) -> bool:
         """Whether nobody has annotated, skipped or postponed the task."""
         return self.tasks[task].untouched and task not in self.postponed
 
+    def costs(self, tasks: Sequence[int]) -> list[float]:
+        """Without a field, each task costs 1. One that has been answered needs no cost."""
+        if lacking := [t for t in tasks if self.tasks[t].cost is None and self.tasks[t].untouched]:
+            raise LabelStudioError(
+                f"--cost needs a number, 0 or more, in {self.cost_field!r}; see {name_tasks(lacking)}"
+            )
+        return [self.tasks[task].cost or 0 for task in tasks]
+
     def _read(self, changed_since: datetime | None) -> dict[int, TaskState]:
-        tasks = self._api.tasks(changed_since, predictions=isinstance(self.inputs, ModelLabels))
+        data = self.source.reads_data or self.cost_field is not None
+        tasks = self._api.tasks(changed_since, data=data, predictions=self.source.reads_predictions)
         return {task.id: self._digest(task) for task in tasks}
 
-    def _row(self, task: Task) -> Any:
-        if not isinstance(self.inputs, ModelLabels):
-            return self.inputs.read(task.data)
-        predictions = task.predicted_by(self.inputs.version)
-        return self.inputs.read(dict(predictions[-1])) if predictions else None
+    def _cost(self, task: Task) -> float | None:
+        value = 1 if self.cost_field is None else look_up(task.data, self.cost_field)
+        cost = finite(parse_number(value.strip()) if isinstance(value, str) else value)
+        return cost if cost is not None and cost >= 0 else None
 
     def _digest(self, task: Task) -> TaskState:
         return TaskState(
-            row=self._row(task),
-            verdict=tally(task.annotations, self.config),
+            row=self.source.read(task),
+            cost=self._cost(task),
+            verdict=tally(task.annotations, self.kind),
             finished=task.is_labeled,
             skips=sum(annotation.was_cancelled for annotation in task.annotations),
             answers=tuple((a.completed_by, a.updated_at) for a in task.annotations),

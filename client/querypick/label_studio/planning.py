@@ -1,7 +1,9 @@
 """Decide the order: ask the service, and keep what annotators have open at the front."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -9,13 +11,12 @@ import grpc
 
 from querypick.client import Client, Complete, Find, Picks, QueryPickError
 from querypick.common.errors import place_of
-from querypick.common.labels import sort_classes
-from querypick.common.phrases import listed
 from querypick.label_studio.errors import AccessDenied, LabelStudioError, Unavailable
-from querypick.label_studio.inputs import ModelLabels
 from querypick.label_studio.mirror import Mirror, TaskState
+from querypick.label_studio.records import Label, name_tasks
 
 _SITTING = timedelta(minutes=30)
+_VARIED = 1000  # of the tasks behind the queue, so many are picked, and the others sorted by score
 _PASSING = {
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.DEADLINE_EXCEEDED,
@@ -39,6 +40,8 @@ class Options:
     params: Mapping[str, object] = field(default_factory=dict)
     classifier: str = "auto"
     seed: int = 0
+    cost_field: str | None = None
+    budget: float | None = None
     queue_size: int = 50
     keep: timedelta = timedelta(hours=1)
     timeout: float = 600
@@ -60,38 +63,62 @@ def plan_queue(mirror: Mirror, old_queue: Sequence[int], client: Client, options
     free = set(filter(mirror.is_free, pool))
     warnings = _left_out(mirror, usable)
     at_work = min(_annotators_at_work(tasks), options.queue_size // 2)
-    held = [task for task in old_queue if task in free][:at_work]
+    held = within_budget(mirror, [task for task in old_queue if task in free][:at_work], options.budget)
     free.difference_update(held)
+    budget = options.budget
+    if budget is not None and held:
+        budget -= math.fsum(mirror.costs(held))
+        if min(mirror.costs(list(free)), default=0) > budget:
+            free.clear()
     if not free:
         return Queue(held, len(labels), warnings)
     # Open, skipped, postponed and tied tasks count as covered, so their near copies stay out.
     pending = [row for row, task in enumerate(pool) if task not in free]
     count = min(options.queue_size - len(held), len(free))
-    picks = select(client, mirror, options, pool, labels, pending=pending, batch_size=count)
+    picks = select(
+        client, mirror, replace(options, budget=budget), pool, labels, pending=pending, batch_size=count
+    )
     return Queue(held + [pool[row] for row in picks.indices], len(labels), warnings + picks.warnings)
 
 
+def plan_rest(mirror: Mirror, queue: Sequence[int], client: Client, options: Options) -> list[int]:
+    """Order every other task that nobody has annotated, skipped or postponed."""
+    labels = mirror.labels()
+    pool = [task for task in mirror.tasks if task not in labels]
+    free = set(filter(mirror.is_free, pool)).difference(queue)
+    if not free:
+        return []
+    pending = [row for row, task in enumerate(pool) if task not in free]
+    scoring = {"score_pool": True, "omit_pool_masses": True, "batch_size": min(len(free), _VARIED)}
+    picks = select(client, mirror, replace(options, budget=None), pool, labels, pending=pending, **scoring)
+    by_score = range(len(pool)) if picks.pool_scores is None else (-picks.pool_scores).argsort(kind="stable")
+    return [pool[row] for row in dict.fromkeys([*picks.indices, *by_score]) if pool[row] in free]
+
+
+def within_budget(mirror: Mirror, tasks: list[int], budget: float | None) -> list[int]:
+    """The leading tasks that the budget buys."""
+    if budget is None:
+        return tasks
+    costs = mirror.costs(tasks)
+    return tasks[: bisect_right(range(len(tasks)), budget, key=lambda last: math.fsum(costs[: last + 1]))]
+
+
 def select(
-    client: Client, mirror: Mirror, options: Options, pool: list[int], labels: Mapping[int, str], **more: Any
+    client: Client,
+    mirror: Mirror,
+    options: Options,
+    pool: list[int],
+    labels: Mapping[int, Label],
+    **more: Any,
 ) -> Picks:
     """Ask the service to pick from `pool`. `more` holds further arguments of `Client.select`."""
-    rows = mirror.inputs.stack([mirror.tasks[task].row for task in [*pool, *labels]])
-    parts = {"": rows[: len(pool)]} | ({"labeled_": rows[len(pool) :]} if labels else {})
-    if isinstance(mirror.inputs, ModelLabels):
-        for prefix, part in parts.items():
-            more[f"{prefix}model_labels"] = [row.label for row in part]
-            more[f"{prefix}model_confidence"] = [row.confidence for row in part]
-    else:
-        more |= {
-            "unlabeled": parts[""],
-            "labeled": parts.get("labeled_"),
-            "descriptions": mirror.config.descriptions,
-            "column_types": options.column_types or None,
-        }
+    rows = ([mirror.tasks[task].row for task in tasks] for tasks in (pool, labels))
     try:
         return client.select(
-            labels=list(labels.values()) or None,
-            classes=sort_classes(mirror.config.classes),
+            **mirror.source.arguments(*rows),
+            **mirror.kind.arguments(list(labels.values())),
+            costs=mirror.costs(pool) if mirror.cost_field else None,
+            budget=options.budget,
             strategy=options.strategy,
             params=options.params,
             classifier=options.classifier,
@@ -100,7 +127,19 @@ def select(
             **more,
         )
     except QueryPickError as error:
-        raise explain(error, {"unlabeled": pool, "labeled": list(labels)}) from None
+        fault = explain(error, {"unlabeled": pool, "labeled": list(labels)})
+        if error.field == "budget" and error.row is not None:
+            raise LabelStudioError(
+                f"--budget is below the cost of the cheapest, task {pool[error.row]}"
+            ) from None
+        if not (_is_about_data(error) and mirror.source.drop_data(str(fault))):
+            raise fault from None
+    return select(client, mirror, options, pool, labels, **more)
+
+
+def _is_about_data(error: QueryPickError) -> bool:
+    """As when it cannot be read, or an extra that would read it is not installed."""
+    return error.field in ("unlabeled", "labeled") or error.code == grpc.StatusCode.FAILED_PRECONDITION
 
 
 def _annotators_at_work(tasks: Mapping[int, TaskState]) -> int:
@@ -114,7 +153,7 @@ def _annotators_at_work(tasks: Mapping[int, TaskState]) -> int:
 
 def _left_out(mirror: Mirror, usable: Sequence[int]) -> list[str]:
     groups = {
-        f"left out of the ranking, for want of {mirror.inputs.description}": sorted(
+        f"left out of the ranking, for want of {mirror.source.description}": sorted(
             mirror.tasks.keys() - set(usable)
         ),
         "not learned from, since the annotators' votes are tied": [
@@ -122,10 +161,6 @@ def _left_out(mirror: Mirror, usable: Sequence[int]) -> list[str]:
         ],
     }
     return [f"{what}: {name_tasks(ids)}" for what, ids in groups.items() if ids]
-
-
-def name_tasks(ids: Sequence[int]) -> str:
-    return f"task{'s' if len(ids) > 1 else ''} {listed(ids, 5, str)}"
 
 
 def explain(error: QueryPickError, task_ids: Mapping[str | None, Sequence[int]]) -> LabelStudioError:

@@ -41,6 +41,8 @@ class Poller:
             self._ranked_from = project, drafts, versions
             if result.progress:  # a job's queue is not refilled in every round, and runs out at the end
                 self._answers_due = max(1, min(self._answers_per_round, result.progress.waiting // 2))
+            elif self._connector.options.budget is not None:
+                self._answers_due = max(1, min(self._answers_per_round, len(result.queue) // 2))
         self._last_seen = project, drafts
         return result
 

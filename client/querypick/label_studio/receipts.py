@@ -1,7 +1,7 @@
 """A job's receipts, kept in the project as the predictions of a version that no round deletes.
 
-Each picked task gets one prediction. It ticks no choice, and its version is never the one that the project
-shows. A batch is stored before its tasks are queued, so nobody answers a pick whose receipt could be missing.
+Each picked task gets one prediction. It is as empty as can be, and its version is never the one that the
+project shows. A batch is stored before its tasks are queued, so nobody answers a pick without a receipt.
 """
 
 import secrets
@@ -12,8 +12,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from querypick.label_studio.api import ProjectApi
-from querypick.label_studio.config import LabelConfig
 from querypick.label_studio.errors import Conflict, LabelStudioError
+from querypick.label_studio.kinds import Kind
 from querypick.label_studio.rankings import RECEIPTS
 from querypick.label_studio.records import StoredVersion, Task, Versions
 
@@ -30,7 +30,7 @@ class Entry(BaseModel):
     place: int
     receipt: str
     audit: int | None  # the batch in which the running audit began
-    frozen: dict[str, list[int]] | None = None  # in that batch's first entry: the tasks of each class, then
+    frozen: dict[str, list[int]] | None = None  # in that batch's first entry: the tasks of each label, then
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Receipts:
     job: str | None = None
     batch: int = 0
     audit: int | None = None
-    frozen: dict[int, str] | None = None  # task -> label, when the running audit began
+    frozen: dict[int, str] | None = None  # task -> encoded label, when the running audit began
 
 
 class ReceiptStore:
@@ -69,9 +69,9 @@ class ReceiptStore:
             frozen=None if frozen is None else {t: label for label, tasks in frozen.items() for t in tasks},
         )
 
-    def add(self, receipts: Receipts, tasks: list[int], config: LabelConfig) -> None:
+    def add(self, receipts: Receipts, tasks: list[int], kind: Kind) -> None:
         """Store these tasks' picks as the latest batch. Of two batches of one number, the first stands."""
-        attempt, frozen = secrets.token_hex(4), _by_class(receipts)
+        attempt, frozen = secrets.token_hex(4), _by_label(receipts)
         rows = []
         for place, task in enumerate(tasks):
             entry = Entry(
@@ -83,7 +83,7 @@ class ReceiptStore:
                 audit=receipts.audit,
                 frozen=None if place else frozen,
             )
-            rows.append((task, 0.0, [config.region() | {"querypick": entry.model_dump()}]))
+            rows.append((task, 0.0, [kind.region() | {"querypick": entry.model_dump()}]))
         self._api.add_predictions(RECEIPTS, rows)
         self._entries |= _entries(self._api.predictions_of(tasks))
         versions = self._api.versions()
@@ -100,13 +100,13 @@ class ReceiptStore:
         return sorted(kept, key=lambda pick: (pick[1].batch, pick[1].place))
 
 
-def _by_class(receipts: Receipts) -> dict[str, list[int]] | None:
+def _by_label(receipts: Receipts) -> dict[str, list[int]] | None:
     if receipts.frozen is None or receipts.audit != receipts.batch:
         return None
-    classes: dict[str, list[int]] = {}
+    tasks: dict[str, list[int]] = {}
     for task, label in receipts.frozen.items():
-        classes.setdefault(label, []).append(task)
-    return classes
+        tasks.setdefault(label, []).append(task)
+    return tasks
 
 
 def _entries(tasks: Iterable[Task]) -> dict[int, tuple[int, Entry | None]]:

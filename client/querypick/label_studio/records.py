@@ -1,11 +1,15 @@
 """The parts of Label Studio's answers that the connector reads."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from querypick.common.phrases import listed
+
 Result = list[dict[str, Any]]
+Label = str | tuple[str, ...] | float  # a class, tags or a value
 
 _Text = Annotated[str, BeforeValidator(lambda text: text or "")]
 
@@ -22,8 +26,8 @@ class Counts(NamedTuple):
 
 
 class ModelLabel(NamedTuple):
-    label: str
-    confidence: float
+    label: Label
+    confidence: float | None
 
 
 class Project(BaseModel):
@@ -79,6 +83,10 @@ class Task(BaseModel):
 
     def predicted_by(self, version: str) -> list[Prediction]:
         return sorted((p for p in self.predictions if p.model_version == version), key=lambda p: p.id)
+
+
+def name_tasks(ids: Sequence[int]) -> str:
+    return f"task{'s' if len(ids) > 1 else ''} {listed(ids, 5, str)}"
 
 
 class TaskPage(BaseModel):

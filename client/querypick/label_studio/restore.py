@@ -33,15 +33,7 @@ def restore(
         if changed:
             api.configure(sampling=own.sampling, model_version=own.model_version)
         for version in doomed + [RECEIPTS] * bool(end_job and receipts):
-            _delete(api, version, one_by_one=versions.is_live(own.model_version))
+            # Deleting any version whole would also unset the project's live model.
+            is_live = versions.is_live(own.model_version)
+            api.delete_version(version, versions.count(version), one_by_one=is_live)
     return Restored(own, changed, len(doomed), receipts)
-
-
-def _delete(api: ProjectApi, version: str, *, one_by_one: bool) -> None:
-    if not one_by_one:
-        api.delete_version(version)
-        return
-    # Deleting any version would also unset the project's live model.
-    for task in api.tasks_predicted_by(version):
-        for prediction in task.predicted_by(version):
-            api.delete_prediction(prediction.id)

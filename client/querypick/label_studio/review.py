@@ -3,19 +3,23 @@
 from dataclasses import dataclass
 
 from querypick.client import Client, QueryPickError
-from querypick.common.labels import sort_classes
 from querypick.label_studio.api import ProjectApi
 from querypick.label_studio.config import parse_config
 from querypick.label_studio.errors import LabelStudioError
 from querypick.label_studio.inputs import choose_inputs
-from querypick.label_studio.mirror import Mirror, Verdict
+from querypick.label_studio.kinds import no_meaning
+from querypick.label_studio.mirror import Mirror
 from querypick.label_studio.planning import Options, explain
+from querypick.label_studio.sources import TaskData
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """Labels are as people read them."""
+
     task: int
-    verdict: Verdict
+    label: str | None  # None for a tie
+    votes: list[str]
     suggested: str
     score: float
     needs_vote: bool  # whether another annotator should look at it
@@ -25,25 +29,22 @@ def review(api: ProjectApi, client: Client, options: Options, count: int) -> tup
     """The suspects, worst first, and warnings. Every annotator's vote counts, on tied tasks too."""
     project = api.project()
     config = parse_config(project.label_config, options.control)
+    kind = config.kind
+    if not kind.is_learned:
+        raise no_meaning("`review`")
     inputs = choose_inputs(
         config, options.fields, options.embedding_field, options.column_types, api.download
     )
-    mirror = Mirror(api, config, inputs)
+    mirror = Mirror(api, kind, TaskData(inputs, config, options.column_types))
     mirror.refresh(project.counts)
     tasks = [task for task in mirror.usable() if mirror.tasks[task].verdict.votes]
     if not tasks:
-        raise LabelStudioError(f"no task has both a label and {mirror.inputs.description}")
+        raise LabelStudioError(f"no task has both a label and {inputs.description}")
     verdicts = [mirror.tasks[task].verdict for task in tasks]
-    classes = sort_classes({vote for verdict in verdicts for vote in verdict.votes})
-    several = any(len(verdict.votes) > 1 for verdict in verdicts)
     try:
         suspects = client.review(
-            mirror.inputs.stack([mirror.tasks[task].row for task in tasks]),
-            None if several else [verdict.label for verdict in verdicts],
-            classes=classes,
-            votes=[[verdict.votes.count(name) for name in classes] for verdict in verdicts]
-            if several
-            else None,
+            inputs.stack([mirror.tasks[task].row for task in tasks]),
+            **kind.review_arguments([v.label for v in verdicts], [v.votes for v in verdicts]),
             count=min(count, len(tasks)),
             classifier=options.classifier,
             column_types=options.column_types or None,
@@ -54,7 +55,9 @@ def review(api: ProjectApi, client: Client, options: Options, count: int) -> tup
         raise explain(error, {"labeled": tasks}) from None
     needs_vote = [False] * len(tasks) if suspects.needs_vote is None else suspects.needs_vote.tolist()
     found = zip(suspects.indices.tolist(), suspects.suggested.tolist(), suspects.scores.tolist(), strict=True)
-    listed = [
-        Suspect(tasks[row], verdicts[row], label, score, needs_vote[row]) for row, label, score in found
-    ]
+    kind, listed = kind.fitted([verdict.label for verdict in verdicts]), []
+    for row, suggested, score in found:
+        label, votes = verdicts[row]
+        cells = None if label is None else kind.cell(label), list(map(kind.cell, votes))
+        listed.append(Suspect(tasks[row], *cells, kind.cell(kind.written(suggested)), score, needs_vote[row]))
     return listed, suspects.warnings

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from querypick.label_studio.connector import Connector
     from querypick.label_studio.planning import Options
 
+_QUEUE_SIZE, _LONGEST_QUEUE = 50, 5000
+
 app = typer.Typer(no_args_is_help=True, help="Label a Label Studio project with the least work.")
 
 
@@ -33,7 +35,9 @@ def _option(name: str, help: str, panel: str | None = None, *also: str, **settin
     return option(panel, name, settings.pop("metavar", None), help, *also, **settings)
 
 
-Control = Annotated[str | None, _option("control", "The <Choices> tag to learn, if there are several.")]
+Control = Annotated[
+    str | None, _option("control", "The name of the question to learn, if there are several.")
+]
 DryRun = Annotated[
     bool, _option("dry-run", "Show what would happen, and change nothing."), Displaces("watch")
 ]
@@ -121,7 +125,17 @@ def sync(
     rerank_every: Annotated[
         int, _option("rerank-every", "Answers between rounds; at most half the queue.", "Queue", min=1)
     ] = 10,
-    queue_size: Annotated[int, _option("queue-size", "Tasks ranked ahead.", "Queue", min=1, max=5000)] = 50,
+    queue_size: Annotated[
+        int | None,
+        _option("queue-size", "Tasks ranked ahead. Default: 50.", "Queue", min=1, max=_LONGEST_QUEUE),
+    ] = None,
+    cost: Annotated[
+        str | None,
+        _option("cost", "A data field with what each task costs to label.", "Queue", metavar="FIELD"),
+    ] = None,
+    budget: Annotated[
+        float | None, _option("budget", "The most that the queue may cost.", "Queue", metavar="B", min=0)
+    ] = None,
     keep_minutes: Annotated[
         int,
         _option(
@@ -164,7 +178,9 @@ def sync(
         params=parse_params(param),
         classifier=classifier,
         seed=seed,
-        queue_size=queue_size,
+        cost_field=cost,
+        budget=budget,
+        queue_size=queue_size or (_LONGEST_QUEUE if budget is not None and not aim else _QUEUE_SIZE),
         keep=timedelta(minutes=keep_minutes),
         timeout=timeout,
     )

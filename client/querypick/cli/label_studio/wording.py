@@ -16,6 +16,10 @@ from querypick.label_studio.review import Suspect
 def describe_round(result: Round, options: Options, *, dry_run: bool = False) -> Iterator[str]:
     yield from (f"warning: {warning}" for warning in result.warnings)
     basis = f"tasks: {len(result.queue):,}, labels learned from: {result.labels:,}"
+    if result.behind:
+        basis = f"tasks: {len(result.queue):,}, and {result.behind:,} behind them"
+    if result.cost is not None:
+        basis += f", cost: {result.cost:g}"
     if result.outcome == "ranked":
         yield f"ranked the queue ({basis})"
     elif result.outcome == "unchanged" and not result.progress:
@@ -47,7 +51,8 @@ def _describe_job(progress: Progress, goal: Complete | Find) -> str:
         if status and status.recall_bound is not None:
             parts.append(f"{sure}, that is at least {rounded_down(status.recall_bound)} of them")
     elif status and status.error_bound is not None:
-        parts.append(f"{sure}, at most {rounded_up(status.error_bound)} of all labels are wrong")
+        wrong = f"off by more than {goal.tolerance:g}" if goal.tolerance else "wrong"
+        parts.append(f"{sure}, at most {rounded_up(status.error_bound)} of all labels are {wrong}")
     if stage == "finishing":
         parts.append(f"{counted(progress.waiting, 'task')} in the queue can be labeled only by people")
     elif not progress.done and status and status.labels_remaining is not None:
@@ -60,10 +65,10 @@ def _describe_job(progress: Progress, goal: Complete | Find) -> str:
 
 
 def suspect_row(suspect: Suspect, project_url: str) -> list[object]:
-    votes = Counter(suspect.verdict.votes).most_common()
+    votes = Counter(suspect.votes).most_common()
     return [
         suspect.task,
-        suspect.verdict.label,
+        suspect.label,
         suspect.suggested,
         round(suspect.score, 3),
         " ".join(f"{name}={count}" for name, count in votes),
