@@ -108,7 +108,7 @@ def test_a_mistake_ends_the_first_round_but_is_waited_out_later(project):
         next(Poller(project.connector(strategy="nonesuch"), 3).run(1))
     events = Poller(project.connector(), 3).run(1, lambda _: None)
     next(events)
-    project.change(label_config=label_config(choices='choice="multiple"'))
+    project.change(label_config=label_config(choices='allowNested="true"'))
     assert isinstance(next(events), Setback)
     project.change(label_config=label_config())
     assert isinstance(next(events), Round)

@@ -103,7 +103,7 @@ def test_check_names_the_cause_and_sync_mends_it(project, mishap, cause):
 
 @on_both_servers
 def test_check_notes_what_else_affects_the_order(new_project):
-    project = new_project(config=label_config(choices='choice="multiple"'), maximum_annotations=2)
+    project = new_project(config=label_config(choices='allowNested="true"'), maximum_annotations=2)
     project.call("POST", "dm/views/", {"project": project.id, "data": {"ordering": ["tasks:id"]}})
     diagnosis = check(project.api())
     assert diagnosis.finding == "the project has no ranking, and uses Sequential sampling"

@@ -202,8 +202,8 @@ def test_images_are_ranked_by_an_embedding_field(new_project):
 
 
 def test_an_unsupported_config_is_refused_before_any_change(new_project):
-    project = new_project(config=label_config(choices='choice="multiple"'))
-    with pytest.raises(LabelStudioError, match='choice="multiple"'):
+    project = new_project(config=label_config(choices='allowNested="true"'))
+    with pytest.raises(LabelStudioError, match='allowNested="true"'):
         project.sync()
     assert project.wire.writes == []
 

@@ -170,13 +170,13 @@ class Tags(_Choices):
     def written(self, prediction: Sequence[str]) -> Label:
         return tuple(sorted(prediction))
 
-    def has(self, label: Sequence[str], wanted: object) -> bool:
+    def has(self, label: Any, wanted: object) -> bool:
         return wanted in label
 
     def model_arguments(self, predictions: Sequence[ModelLabel]) -> dict[str, Any]:
         """A prediction has one score for all its tags, which is shared out among them."""
         classes = sort_classes(self.classes)
-        ticked = [[self.has(p.label, name) for name in classes] for p in predictions]  # type: ignore[arg-type]
+        ticked = [[self.has(p.label, name) for name in classes] for p in predictions]
         sure = np.maximum(np.power(_confidences(predictions), 1 / len(classes)), _LEAST_SURE)[:, None]
         return {"probabilities": np.where(ticked, sure, 1 - sure)}
 
@@ -255,8 +255,9 @@ class Rating(Number):
 
     def goal(self, goal: Complete | Find) -> Complete | Find:
         """Without a tolerance, only the very same rating is right."""
-        is_exact = isinstance(goal, Complete) and goal.tolerance is None
-        return super().goal(replace(goal, tolerance=0) if is_exact else goal)  # type: ignore[call-arg]
+        if isinstance(goal, Complete) and goal.tolerance is None:
+            goal = replace(goal, tolerance=0)
+        return super().goal(goal)
 
     def _label(self, value: object) -> Label | None:
         stars = finite(value)

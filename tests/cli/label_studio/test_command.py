@@ -6,7 +6,7 @@ import pytest
 
 from querypick.label_studio import session
 from tests.label_studio.fake import PERSONAL_TOKEN
-from tests.label_studio.people import WORDS, make_items
+from tests.label_studio.people import WORDS, make_items, region
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_the_key_leaves_the_machine_in_clear_text_only_if_allowed(run, project, 
         (["--column-type", "text"], "COLUMN="),
         (["--column-type", "nonesuch=text"], "nonesuch"),
         (["--embedding-field", "text"], "no task has a list of finite numbers"),
-        (["--watch", "--control", "mood"], "no <Choices> named 'mood'"),
+        (["--watch", "--control", "mood"], "no question named 'mood'"),
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(run, project, options, cause):
@@ -104,6 +104,38 @@ def test_a_job_says_where_it_stands_and_ends_with_every_label(run, project):
     assert [int(row["task"]) for row in rows] == list(project.items)
     assert sum(row["label"] != project.items[int(row["task"])]["answer"] for row in rows) <= 0.15 * 150
     assert {(row["source"], bool(row["confidence"])) for row in rows} == {("person", False), ("model", True)}
+
+
+def test_a_job_of_numbers_with_a_budget(run, project):
+    project.change(
+        label_config='<View><Text name="item" value="$text"/><Number name="topic" toName="item"/></View>'
+    )
+    for task in list(project.items):
+        project.delete(task)
+    project.add([item | {"minutes": 2, "result": region("number", -1.5)} for item in make_items(40)])
+    assert "needs --tolerance X" in run("sync", "--max-error", "20%")[2]
+    job = [
+        "--max-error",
+        "20%",
+        "--tolerance",
+        "0.5",
+        "--cost",
+        "minutes",
+        "--budget",
+        "21",
+        "--write-labels",
+    ]
+    assert "(tasks: 10, labels learned from: 0, cost: 20)" in run("sync", *job)[2]
+    while queue := (last := run("sync", *job))[1].split():
+        project.label_next(len(queue))
+    assert "of all labels are off by more than 0.5" in last[2]
+    rows = csv.DictReader(run("export")[1].splitlines())
+    assert {(row["label"], row["source"]) for row in rows} == {("-1.5", "person"), ("-1.5", "model")}
+
+
+def test_a_budget_lifts_the_default_length_of_the_queue(run, project):
+    project.add(make_items(40, seed=1))
+    assert len(run("sync", "--budget", "60", "--dry-run")[1].split()) == 60
 
 
 def test_find_says_how_many_are_found(run, project):

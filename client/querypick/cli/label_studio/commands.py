@@ -134,7 +134,7 @@ def sync(
         _option("cost", "A data field with what each task costs to label.", "Queue", metavar="FIELD"),
     ] = None,
     budget: Annotated[
-        float | None, _option("budget", "The most that the queue may cost.", "Queue", metavar="B", min=0)
+        float | None, _option("budget", "The most that the queue may cost.", "Queue", metavar="B")
     ] = None,
     keep_minutes: Annotated[
         int,
@@ -162,6 +162,7 @@ def sync(
     if watch and dry_run:
         raise UserError("--dry-run shows one round, and cannot go with --watch")
     aim = goal.parse()
+    picking.check_budget(budget)
     if (certify or write_labels) and not isinstance(aim, Complete):
         raise UserError(f"{'--certify' if certify else '--write-labels'} needs --max-error E")
     if certify and (reading.field or reading.embedding_field):
