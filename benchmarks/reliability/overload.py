@@ -25,7 +25,8 @@ CLIENTS = 16
 LONGEST_FLOOD = 300
 SHARED_DEADLINE = 8
 DEADLINES = (1.5, 4.0)
-RIGHT, BUSY, LATE = "right reply", "busy, with a retry hint", "deadline"
+RIGHT, LATE = "right reply", "deadline"
+BUSY = ("max_jobs", "max_memory_mb")  # with a retry hint
 
 Case = tuple[Request, str]  # a request, and the fingerprint of its right reply
 
@@ -75,7 +76,7 @@ def attempt(select: Select, request: Request, expected: str | None, deadline: fl
     except QueryPickError as error:
         if error.retry_after is not None:
             time.sleep(error.retry_after)
-            return BUSY
+            return str(error.limit)
         return LATE if error.code is StatusCode.DEADLINE_EXCEEDED and not error.limit else str(error)
     return RIGHT if reply == expected else "unexpected reply"
 
@@ -97,11 +98,12 @@ def flood(server: ServerProcess, heavy: list[Case], small: list[Case]) -> list[F
         while wait(calls, timeout=0.5).not_done:
             bystander.update(attempt(select, *case, deadline) for case in small)
     ends = sum((call.result() for call in calls), Counter[str]())
-    served, refused = ends.pop(RIGHT, 0), ends.pop(BUSY, 0)
+    served, refused = ends.pop(RIGHT, 0), sum(ends.pop(limit, 0) for limit in BUSY)
     over_http = sum(
-        call.result()[BUSY]
+        call.result()[limit]
         for call, (request, _) in zip(calls, heavy, strict=True)
         if isinstance(request, Json)
+        for limit in BUSY
     )
     return [
         Finding("Clients that got a quiet server's reply", f"{served} of {CLIENTS}", served == CLIENTS),
@@ -113,6 +115,8 @@ def flood(server: ServerProcess, heavy: list[Case], small: list[Case]) -> list[F
             f"{bystander[RIGHT]} of {bystander.total()}",
             set(bystander) == {RIGHT},
         ),
+        Finding("How its others ended", {end: n for end, n in bystander.items() if end != RIGHT} or "none"),
+        Finding("Time until all were served", f"{time.monotonic() - deadline + LONGEST_FLOOD:.0f} s"),
     ]
 
 
@@ -123,7 +127,7 @@ def flood_until_deadline(server: ServerProcess, heavy: list[Case]) -> list[Findi
         calls = [threads.submit(persist, server, case, deadline, (LATE,)) for case in heavy]
         idle = seconds_until_idle(server.process.pid, deadline)
     ends = sum((call.result() for call in calls), Counter[str]())
-    faults = {end: count for end, count in ends.items() if end not in (RIGHT, BUSY, LATE)}
+    faults = {end: count for end, count in ends.items() if end not in (RIGHT, *BUSY, LATE)}
     return [
         Finding("Calls cut by a shared deadline", faults or ends[LATE], ends[LATE] > 0 and not faults),
         Finding("Idle after that deadline", f"{idle:.2f} s", idle <= 1),

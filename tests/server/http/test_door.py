@@ -1,14 +1,16 @@
 """Who may call over HTTP, and what becomes of large, slow, late and abandoned requests."""
 
+import base64
 import json
 import logging
 import signal
 import socket
 import ssl
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import trustme
 
@@ -39,13 +41,25 @@ def test_other_paths_verbs_and_bodies_are_told_what_to_send(server):
     assert fetch(server, "GET", "/").status == 404
     refused = fetch(server, "GET", f"{SERVICE}/Predict")
     assert (refused.status, refused.headers["allow"]) == (405, "POST")
-    for media_type in ("application/x-www-form-urlencoded", "text/plain"):
-        refused = post(server, headers={"Content-Type": media_type})
-        assert refused.status == 415
-        assert "-H 'Content-Type: application/json'" in refused.error["message"]
     assert post(server, headers={"Content-Encoding": "gzip"}).status == 415
-    assert post(server, headers={"Content-Type": "Application/JSON; charset=utf-8"}).status == 200
     assert fetch(server, "POST", f"{SERVICE}/ListStrategies").json["strategies"]
+
+
+def test_a_body_is_json_however_it_is_marked(server):
+    curl, plain_fetch = "application/x-www-form-urlencoded", "text/plain;charset=UTF-8"
+    for headers in ({}, {"Content-Type": curl}, {"Content-Type": plain_fetch}):
+        assert fetch(server, "POST", f"{SERVICE}/SelectQueries", BODY, headers).json == post(server).json
+
+
+def test_a_reply_may_pass_the_limit_of_grpc_clients_if_its_memory_is_there(server, start_server):
+    rows = 600_000
+    data = base64.b64encode(np.full((rows, 2), 0.5, "<f2").tobytes()).decode()
+    asked = MARGIN | {"probabilities": {"shape": [rows, 2], "dtype": "DTYPE_FLOAT16", "data": data}}
+    assert len(post(server, asked | {"scorePool": True}).json["pool"]["scores"]) == rows
+    tight = start_server(http_port=0, max_memory_mb=170)
+    assert post(tight, asked).status == 200
+    refused = post(tight, asked | {"scorePool": True})
+    assert (refused.status, refused.error["limit"]) == (413, "max_memory_mb")
 
 
 def test_only_health_needs_no_token(guarded):
@@ -96,6 +110,27 @@ def test_a_body_too_costly_to_parse_is_refused_unparsed(start_server):
     assert (refused.status, refused.error["limit"]) == (413, "max_memory_mb")
 
 
+def test_heavy_bodies_wait_as_large_calls_and_leave_small_ones_their_room(start_server):
+    server = start_server(http_port=0, metrics_port=0, max_memory_mb=256, max_jobs=2, queue_timeout=0)
+    with ExitStack() as stack, connected(server.address) as stub:
+        uploads = [stack.enter_context(begun(server, {"Content-Length": 15 * MIB})) for _ in range(8)]
+        wait_until(lambda: metric(server, "querypick_refusals_total") >= 1)
+        assert post(server).status == 200
+        assert stub.SelectQueries(margin_request()).picks
+        assert answer(uploads[-1]).status == 429
+        costly = post(server, b"[" + b"0," * 1_000_000)
+        assert (costly.status, costly.error["limit"]) == (429, "max_jobs")
+
+
+def test_small_bodies_on_their_way_claim_only_their_size(start_server):
+    server = start_server(http_port=0, max_memory_mb=128, queue_timeout=0)
+    with ExitStack() as stack:
+        uploads = [stack.enter_context(begun(server, {"Content-Length": len(BODY)})) for _ in range(20)]
+        for upload in uploads:
+            upload.sendall(BODY)
+            assert answer(upload).status == 200
+
+
 def test_a_stalled_body_times_out(guarded):
     with begun(guarded, {"Content-Length": 100, **BEARER}, b"{") as connection:
         refused = answer(connection)
@@ -139,13 +174,11 @@ def test_a_page_of_another_origin_is_refused(server, guarded, origin):
             assert "access-control-allow-origin" not in refused.headers
 
 
-def test_a_name_that_is_rebound_to_this_machine_is_refused(server, guarded):
-    for host in ("evil.example:80", "localhost.evil.example", "127.0.0.1.evil.example"):
-        assert post(server, headers={"Host": host}).status == 403
-        assert post(guarded, headers={"Host": host, "Origin": f"http://{host}", **BEARER}).status == 403
-    for host in ("LOCALHOST:8", "[::1]:8", "127.0.0.1"):
-        assert post(server, headers={"Host": host}).status == 200
-    assert post(guarded, headers={"Host": "picks.example", **BEARER}).status == 200
+def test_a_page_whose_name_is_rebound_to_this_machine_is_refused_but_not_a_proxy(server, guarded):
+    for each in (server, guarded):
+        headers = {"Host": "picks.example:80", **BEARER}
+        assert post(each, headers=headers | {"Origin": "http://picks.example:80"}).status == 403
+        assert post(each, headers=headers).status == 200
 
 
 def test_an_allowed_page_can_ask_call_and_read_errors(guarded):

@@ -15,7 +15,7 @@ from tests.server.helpers import margin_request
 
 
 class Door:
-    peer, door, codec = "here", "test", ProtobufCodec()
+    peer, door, codec, declared_bytes = "here", "test", ProtobufCodec(), None
 
     def __init__(self, message, token="sesame", seconds=60):
         self.unread, self.written, self.authorization = [message], [], f"Bearer {token}"

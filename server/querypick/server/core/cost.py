@@ -51,7 +51,12 @@ def reply_bytes(upload: Upload, query: Query) -> int:
 
 
 def estimate(
-    upload: Upload, query: Query, capacity: Capacity, embedding_width: int, columns: Collection[Parsed]
+    upload: Upload,
+    query: Query,
+    capacity: Capacity,
+    embedding_width: int,
+    columns: Collection[Parsed],
+    reply_copies: int,
 ) -> Claim:
     """The claim for the data so far.
 
@@ -80,7 +85,8 @@ def estimate(
     workspace = max(prepared.workspace, estimate_bytes(strategy, work))
     if upload.class_count > 1 and any(column.texts for column in columns):  # class names may give a model
         workspace = max(workspace, estimate_bytes(query.strategy, work))
-    memory = _MESSAGE_BYTES + upload.memory + prepared.held + workspace + 2 * reply_bytes(upload, query)
+    memory = _MESSAGE_BYTES + upload.memory + prepared.held + workspace
+    memory += reply_copies * reply_bytes(upload, query)
     if query.budget is not None or upload.length("costs"):
         memory += _BYTES_PER_COST * upload.rows
     if _predicts(upload, query):

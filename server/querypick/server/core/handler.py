@@ -36,9 +36,12 @@ class Handler:
         """The reply to ListStrategies."""
         return pb.ListStrategiesResponse(strategies=map(_describe, STRATEGIES.values()))
 
-    def open(self, request: pb.SelectQueriesRequest, held: int = 0, call: Call = "select") -> Job:
+    def open(
+        self, request: pb.SelectQueriesRequest, held: int = 0, call: Call = "select", reply_copies: int = 2
+    ) -> Job:
         """Check what a request declares, without yet taking its data. A local caller holds `held` bytes."""
-        return Job(request, self.settings, self.capacity, self._text_model, self._image_model, held, call)
+        models = self._text_model, self._image_model
+        return Job(request, self.settings, self.capacity, *models, held, call, reply_copies)
 
     def run(
         self,

@@ -43,11 +43,12 @@ class Job:
         capacity: Capacity,
         text_model: features.TextModel,
         image_model: features.ImageModel,
-        held: int = 0,
-        call: Call = "select",
+        held: int,
+        call: Call,
+        reply_copies: int,
     ) -> None:
         self._settings, self._capacity, self._text_model = settings, capacity, text_model
-        self._image_model, self._held = image_model, held
+        self._image_model, self._held, self._reply_copies = image_model, held, reply_copies
         self.query, self.seed = _read_options(request), request.seed
         self.upload = Upload(request, settings, call)
         # A small request is judged once, with its data.
@@ -131,7 +132,9 @@ class Job:
             else "batch_size asks for {} rows"
         )
         check_limit(self._settings, "max_batch_size", cost.most_picks(self.upload, self.query), asked)
-        claim = cost.estimate(self.upload, self.query, self._capacity, self._text_model.dimensions, columns)
+        claim = cost.estimate(
+            self.upload, self.query, self._capacity, self._text_model.dimensions, columns, self._reply_copies
+        )
         claim = replace(claim, memory=claim.memory + self._held)
         if claim.memory > self._capacity.large_memory:
             raise LimitExceeded("max_memory_mb", self._too_large(claim.memory, is_final=bool(columns)))

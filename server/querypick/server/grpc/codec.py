@@ -4,10 +4,14 @@ from google.protobuf.message import DecodeError, Message
 
 from querypick.common.errors import InvalidInput
 from querypick.server.runtime.methods import M, strategy_of
+from querypick.v1.sizes import UNARY_REPLY_BYTES
 from querypick.v1.unknown import refuse_unknown
 
 
 class ProtobufCodec:
+    most_reply_bytes = UNARY_REPLY_BYTES
+    reply_copies = 2
+
     def decode(self, raw: bytes, kind: type[M]) -> M:
         message = _parse(raw, kind)
         refuse_unknown(message)

@@ -22,6 +22,7 @@ class GrpcConnection:
 
     door = "grpc"
     codec = ProtobufCodec()
+    declared_bytes = None
     request_id = ""
 
     def __init__(self, context: Context) -> None:

@@ -78,7 +78,7 @@ class App:
             )
         _check_verb(verb, "POST")
         connection.check()
-        _check_body_type(connection)
+        _check_encoding(connection)
         return None
 
     async def _call(self, method: str, connection: HttpConnection) -> Page | None:
@@ -103,16 +103,8 @@ def _check_verb(verb: str, *allowed: str) -> None:
         raise HttpError(HTTPStatus.METHOD_NOT_ALLOWED, StatusCode.UNIMPLEMENTED, message, headers)
 
 
-def _check_body_type(connection: HttpConnection) -> None:
-    """A browser sends JSON to another origin only after asking, so this also holds if Origin is stripped."""
-    status, code = HTTPStatus.UNSUPPORTED_MEDIA_TYPE, StatusCode.INVALID_ARGUMENT
-    media_type = connection.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if connection.has_body and media_type != "application/json":
-        raise HttpError(
-            status,
-            code,
-            "the body must be marked as JSON: with curl, add -H 'Content-Type: application/json'",
-        )
+def _check_encoding(connection: HttpConnection) -> None:
     if connection.headers.get("content-encoding", "identity").lower() != "identity":
         message = "the body must not be compressed: send it with no Content-Encoding"
-        raise HttpError(status, code, message, {"accept-encoding": "identity"})
+        headers = {"accept-encoding": "identity"}
+        raise HttpError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, StatusCode.INVALID_ARGUMENT, message, headers)

@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 
 from querypick.server.http import decoding, encoding
 from querypick.server.runtime.methods import M
+from querypick.v1.sizes import MIB
 from querypick.v1.strategies_pb2 import Strategy
 
 _STRATEGY = re.compile(rb'"strategy"\s*:\s*\{\s*"(\w{1,40})"')
@@ -17,6 +18,9 @@ _STRATEGY = re.compile(rb'"strategy"\s*:\s*\{\s*"(\w{1,40})"')
 
 class JsonCodec:
     """A `Codec` for JSON."""
+
+    most_reply_bytes = 128 * MIB  # its JSON then fits in a JavaScript string
+    reply_copies = 16
 
     def memory(self, raw: bytes) -> int:
         return decoding.peak_bytes(raw)

@@ -36,15 +36,16 @@ class HttpConnection:
         self.request_id = ""
         self.reply_headers: dict[str, str] = {}
         self.has_replied = False
-        self._declared_bytes = int(self.headers.get("content-length", 0))
-        self.has_body = self._is_unread = bool(self._declared_bytes or "transfer-encoding" in self.headers)
+        is_chunked = "transfer-encoding" in self.headers
+        self.declared_bytes = None if is_chunked else int(self.headers.get("content-length", 0))
+        self._is_unread = self.declared_bytes != 0
         self._deadline: float | None = None
         self._watch: asyncio.Task[None] | None = None
 
     def check(self) -> None:
         """Take the deadline and the body's size from the headers, or raise."""
         try:
-            self._check_size(self._declared_bytes)
+            self._check_size(self.declared_bytes or 0)
             if TIMEOUT_HEADER in self.headers:
                 self._deadline = time.monotonic() + _seconds(self.headers[TIMEOUT_HEADER])
         except (InvalidInput, LimitExceeded) as refusal:

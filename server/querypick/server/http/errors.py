@@ -46,7 +46,7 @@ def response_to(error: QueryPickError, request_id: str) -> Page:
             status = HTTPStatus.TOO_MANY_REQUESTS
     facts = {
         "code": error.code.name,
-        "message": error.message + " over gRPC" * (error.limit == "unary_reply_size"),
+        "message": error.message,
         "field": error.field,
         "row": error.row,
         "column": error.column,

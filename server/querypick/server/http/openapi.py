@@ -27,10 +27,10 @@ _DECLARATION = re.compile(
 _ERRORS = {
     "400": "Bad input, or an unknown field.",
     "401": "The token is missing or wrong.",
-    "403": "The web page's origin, or the Host header, is not allowed.",
+    "403": "The web page's origin is not allowed.",
     "408": "The client stalled.",
     "413": "The request is past a limit. Repeating it will not help.",
-    "415": "The body is not marked as JSON, or is compressed.",
+    "415": "The body is compressed.",
     "429": "The server is busy. Repeat after the seconds in Retry-After.",
     "500": "A fault in the server.",
     "503": "The server could not finish the call. Repeat it.",

@@ -2,7 +2,8 @@
 
 A browser names the page's origin in every POST, even one that it sends without asking first. The server has
 no page of its own, so no origin passes unless it is listed: not even the server's own address, which is what
-a page appears to have once its name is rebound to this machine.
+a page appears to have once its name is rebound to this machine. So neither Host nor Content-Type need be
+checked, which would turn away proxies and a plain `curl -d`. No GET does any work.
 """
 
 import re
@@ -12,7 +13,6 @@ from querypick.server.settings import ServerSettings, SettingsError
 from querypick.v1.errors import QueryPickError, StatusCode
 
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d+)?")
-_LOCAL_HOST = re.compile(r"(localhost\.?|[\d.]+|\[[0-9a-f:.]+\]|)(:\d+)?", re.IGNORECASE)
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -24,7 +24,6 @@ class Origins:
         self._allowed = set(map(_as_browsers_send_it, listed))
         if "*" in self._allowed and not has_tokens:
             raise SettingsError("--http-allow-origins * would let any web page in: set a token as well")
-        self._is_for_this_machine = settings.is_loopback and not has_tokens and not settings.tls_cert
 
     def check(self, headers: Mapping[str, str]) -> None:
         """Raise unless a request with these headers may pass."""
@@ -32,11 +31,6 @@ class Origins:
             raise QueryPickError(
                 StatusCode.PERMISSION_DENIED,
                 "a web page may call only if --http-allow-origins has its origin",
-            )
-        if self._is_for_this_machine and not _LOCAL_HOST.fullmatch(headers.get("host", "")):
-            raise QueryPickError(
-                StatusCode.PERMISSION_DENIED,
-                "a server on loopback with no token answers only if Host is localhost or an IP address",
             )
 
     def headers_for(self, headers: Mapping[str, str]) -> dict[str, str]:

@@ -25,6 +25,7 @@ GRACE_SECONDS = 1.0  # for a worker to reach the end of its step, before it is k
 _BUFFERED_BYTES = 4 * MIB  # what gRPC takes in for a stream that waits, before flow control stops it
 _HEARTBEAT_SECONDS = 5.0  # the last progress is repeated, so that a proxy does not take the call for idle
 _CHUNK_BYTES = 2**16  # a message this long is not the upload's last
+_SMALL_MESSAGE_BYTES = 4 * MIB
 _OBJECT_BYTES = 64
 _OPENING_LANE = "opening"  # most streams prove large, and need not wait behind small calls to learn it
 
@@ -68,11 +69,17 @@ class Call:
             self._record.facts["request_bytes"] = self._exchange.received or None
 
     async def _admit_unread(self) -> None:
-        """Read the first message, and get a slot and the memory to decode it."""
+        """Read the first message, and get a slot and the memory to decode it.
+
+        A heavy message is a large call from the start. Else a few would use up what is kept for small ones.
+        """
         capacity, codec = self._workers.capacity, self._exchange.codec
-        # A message's size is unknown until it is read, so claim enough for the largest.
-        room = min(2 * self._settings.max_message_bytes, capacity.reserve)
-        await self._admit(Claim(room))
+        room = min(2 * self._settings.max_message_bytes, capacity.reserve)  # for a message of any size
+        declared = self._exchange.declared_bytes
+        if declared is not None and declared > _SMALL_MESSAGE_BYTES:
+            await self._admit(Claim(min(2 * declared, capacity.large_memory), True, _OPENING_LANE))
+        else:
+            await self._admit(Claim(room if declared is None else min(2 * declared, room)))
         if (raw := await self._exchange.read()) is None:
             if self._method.streams:
                 raise InvalidInput("start", "must be the first message of the stream")
@@ -90,7 +97,8 @@ class Call:
                 "QUERYPICK_MAX_MEMORY_MB",
             )
         lane = _OPENING_LANE if self._method.streams else self._record.strategy
-        await self._admit(Claim(max(room, memory), decoding > capacity.reserve, lane), self._kept_bytes)
+        is_large = self._ticket.claim.large or decoding > room
+        await self._admit(Claim(max(room, memory), is_large, lane), self._kept_bytes)
 
     async def _admit(self, claim: Claim, in_use: int = 0) -> None:
         await self._admission.claim(self._ticket, claim, in_use + _BUFFERED_BYTES)

@@ -17,6 +17,9 @@ _LEAST_BYTES_PER_SECOND = 64 * 1024
 class Codec(Protocol):
     """How a door's bytes stand for messages. It has no state, and is pickled to the workers."""
 
+    most_reply_bytes: int  # of a unary reply, as protobuf
+    reply_copies: int  # the memory to build, encode and pass on a reply, over its size as protobuf
+
     def decode(self, raw: bytes, kind: type[M]) -> M:
         """The message, or a `Refusal`, as for an unknown field. A worker runs this."""
 
@@ -44,6 +47,10 @@ class Connection(Protocol):
     @property
     def codec(self) -> Codec: ...
 
+    @property
+    def declared_bytes(self) -> int | None:
+        """The first message's size, if that is known before it is read."""
+
     def time_remaining(self) -> float | None:
         """Seconds until the client's deadline, if it has one."""
 
@@ -62,6 +69,7 @@ class Exchange:
 
     def __init__(self, connection: Connection, stall_timeout: float) -> None:
         self._connection, self.codec = connection, connection.codec
+        self.declared_bytes = connection.declared_bytes
         self._most = self._allowance = stall_timeout
         self.received = 0
 

@@ -30,7 +30,7 @@ from querypick.server.settings import ServerSettings, SettingsError
 from querypick.strategies.run import single_threaded_blas
 from querypick.v1 import fields
 from querypick.v1 import service_pb2 as pb
-from querypick.v1.sizes import MIB, UNARY_REPLY_BYTES
+from querypick.v1.sizes import MIB
 
 _PROGRESS_SECONDS = 0.1
 
@@ -128,11 +128,19 @@ class _Call:
                 self._channel.send(Part(), self._encode(part))
             return b""
         job.finish()
-        _check_unary_size(reply_bytes(job.upload, job.query), method.call)
+        self._check_unary_size(reply_bytes(job.upload, job.query), method.call)
         self._admit(job)
         response = self._compute(job).whole()
-        _check_unary_size(response.ByteSize(), method.call)
+        self._check_unary_size(response.ByteSize(), method.call)
         return self._encode(response)
+
+    def _check_unary_size(self, size: int, kind: fields.Call) -> None:
+        if size > (most := self._codec.most_reply_bytes):
+            raise LimitExceeded(
+                "unary_reply_size",
+                f"the reply would be about {size / MIB:.1f} MiB, and clients refuse more than {most // MIB}; "
+                f"call Stream{fields.METHOD_NAMES[kind]} over gRPC",
+            )
 
     def _decode_first(self) -> Any:
         raw, self._first = self._first, b""
@@ -149,7 +157,7 @@ class _Call:
                 raise InvalidInput("start", "must be the first message of the stream")
             request = request.start
         self.strategy = strategy_of(request) or "auto"
-        self._job = self._handler.open(request, messages.WORKER_BYTES, kind)
+        self._job = self._handler.open(request, messages.WORKER_BYTES, kind, self._codec.reply_copies)
         self._job.add(request)
         return self._job
 
@@ -228,12 +236,3 @@ def _collect_warnings() -> list[dict[str, object]]:
 
     warnings.showwarning = note  # type: ignore[assignment]
     return warned
-
-
-def _check_unary_size(size: int, kind: fields.Call) -> None:
-    if size > UNARY_REPLY_BYTES:
-        raise LimitExceeded(
-            "unary_reply_size",
-            f"the reply would be about {size / MIB:.1f} MiB, and clients refuse more than 4; "
-            f"call Stream{fields.METHOD_NAMES[kind]}",
-        )
