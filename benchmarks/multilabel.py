@@ -202,10 +202,31 @@ def report(names: list[str], runs: dict[str, dict[str, np.ndarray]]) -> None:
     print_table("At 400 labels, auto / random", ("Measure", *names), final)
 
 
+def report_names(client: Client, path: Path, seeds: int) -> None:
+    """Sends the texts as they are, with the tags' names, and counts the labels of the rarest quarter."""
+    table = pd.read_csv(path, keep_default_na=False)
+    tags, counts = table.label.str.get_dummies("|"), []
+    rarest = tags.sum().nsmallest(tags.shape[1] // 4).index
+    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+        pool = table.sample(POOL, random_state=seed).index
+        labeled = pool[:BATCH]
+        while len(labeled) < LABELS[-1] // 2:
+            unlabeled = pool.difference(labeled)
+            sent = table.text[unlabeled].tolist(), table.text[labeled].tolist(), tags.loc[labeled]
+            picks = client.select(*sent, classes=list(tags), task="multilabel", batch_size=BATCH, seed=seed)
+            labeled = labeled.append(unlabeled[picks.indices])
+        counts.append(
+            [tags.loc[rows, rarest].to_numpy().sum() for rows in (labeled, pool[: len(labeled)], pool)]
+        )
+    title = f"{path.stem} as text: the {len(rarest)} rarest tags among {len(labeled)} labels"
+    print_table(title, ("auto", "random", "In the pool"), counts)
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__, "multilabel")
     parser.add_argument("--seeds", type=int, default=6, help="for auto and random")
-    parser.add_argument("--peer-seeds", type=int, default=3)
+    parser.add_argument("--peer-seeds", type=int, default=6)
+    parser.add_argument("--text-seeds", type=int, default=3, help="for goemotions as text")
     options = parser.parse_args()
     paths = sorted((options.data / "multilabel").glob("*.csv"))
     seeds = dict.fromkeys(OURS, options.seeds)
@@ -214,7 +235,8 @@ def main() -> None:
     )
     with Client.local() as client:
         runs = {name: measure(client, name, paths, count, options.results) for name, count in seeds.items()}
-    report([path.stem for path in paths], runs)
+        report([path.stem for path in paths], runs)
+        report_names(client, options.data / "multilabel" / "goemotions.csv", options.text_seeds)
 
 
 if __name__ == "__main__":
