@@ -65,7 +65,7 @@ def test_the_cover_of_tags_is_its_definition():
 
 def test_a_certain_row_is_worth_nothing_and_a_known_tag_prefers_less_sure_rows():
     chances = np.linspace(0, 1, 101)
-    rare, known = worth(chances, 0), worth(chances, 1000)
+    rare, known = worth(chances, 0), worth(chances, 0.95)
     assert rare[0] == rare[-1] == 0
     assert 50 < known.argmax() < rare.argmax()
 
@@ -109,6 +109,11 @@ def test_tags_take_turns_with_probabilities_alone():
     chances[np.arange(60), np.arange(60) // 20] = np.linspace(0.6, 0.7, 60)
     picks = pick("auto", None, probabilities=chances, batch_size=6, **TASK).indices
     assert np.bincount(picks // 20).tolist() == [2, 2, 2]
+
+
+def test_a_model_that_comes_with_no_labels_is_asked_about_its_doubts():
+    chances = [[0.9, 0.05], [0.5, 0.5], [0.99, 0.01], [0.02, 0.03]]
+    assert pick("auto", None, probabilities=chances, batch_size=2, **TASK).indices.tolist() == [1, 0]
 
 
 def test_pending_rows_count_as_picks():

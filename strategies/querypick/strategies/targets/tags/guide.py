@@ -6,7 +6,7 @@ import numpy as np
 
 from querypick.strategies.models.ridge import evenly
 from querypick.strategies.models.tagger import HEIGHT, tag_order
-from querypick.strategies.numerics.arrays import Floats, Indices
+from querypick.strategies.numerics.arrays import Floats, Indices, Mask
 from querypick.strategies.numerics.blocks import (
     Embedding,
     rbf,
@@ -22,11 +22,11 @@ from querypick.strategies.space.sphere import UnitSphere
 from querypick.strategies.targets.base import LEAST_UNCERTAINTY, Guide, Problem
 from querypick.strategies.targets.tags.outputs import CHANCES
 
-FOCUS = 4
+FOCUS = 4  # the power of a doubt's rank, with a goal
 TAG_WIDTH = 1.7  # in median distances to a label
 LIKELY_ROWS = 256  # that stand for a tag
-TAGS_PER_ROW = 6
-KNOWN_LABELS = 50
+TAGS_PER_ROW = 6  # a row's gain counts only the tags that want it most
+KNOWN_LABELS = 50  # so many rows make a tag half known
 CERTAINTY = 12
 DOUBT_SHARES = (0.2, 0.5)  # between them it is the share of tags with no label, which only exploring finds
 SCALE_ROWS = 256
@@ -65,9 +65,11 @@ class TagGuide(Guide):
     def priority(self) -> Floats:
         """A row's worth to the tag that wants it most, once the rows that it prefers have had their turn."""
         best, first = np.zeros(self.problem.size), max(self.problem.size - RANKED_ROWS, 0)
-        for chances, count in zip(self._chances.T, self._counts, strict=True):
+        for chances, count, known in zip(
+            self._chances.T, self._counts, familiarity(self.problem.labels), strict=True
+        ):
             self.problem.run.check()
-            values = worth(chances, count)
+            values = worth(chances, known)
             leading = np.sort(np.partition(values, first)[first:])
             ahead, rows = np.full(len(values), len(leading)), np.flatnonzero(values > leading[0])
             ahead[rows] -= np.searchsorted(leading, values[rows]) + 1
@@ -109,13 +111,19 @@ class TagGuide(Guide):
         return LEAST_UNCERTAINTY + self.problem.doubts[rows]
 
 
-def worth(chances: Floats, counts: Indices) -> Floats:
-    """A tag with few rows needs likely ones, and a tag with many those that its model might miss.
+def familiarity(labels: Mask) -> Floats:
+    """From 0 to 1 for each tag. A model that comes with no labels has learned its tags elsewhere."""
+    counts = labels.sum(axis=0)
+    return np.asarray(counts / (counts + KNOWN_LABELS) if len(labels) else np.ones(len(counts)), np.float32)
+
+
+def worth(chances: Floats, known: Floats) -> Floats:
+    """A tag with few rows needs likely ones, and a well `known` tag those that its model might miss.
 
     A model that is certain learns nothing from the label, however few there are.
     """
-    known = np.asarray(counts / (counts + KNOWN_LABELS), np.float32)
-    return np.asarray(chances**2 * (1 - known * chances) * (1 - np.maximum(chances, 0.1) ** CERTAINTY))
+    certainty = np.maximum(chances, 0.1) ** CERTAINTY  # the floor avoids denormals
+    return np.asarray(chances**2 * (1 - known * chances) * (1 - certainty))
 
 
 class TagCover:
@@ -133,7 +141,7 @@ class TagCover:
         self._weights = (masses / np.maximum(masses.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         used, places = np.unique(likely, return_inverse=True)
         self._points, self._likely = embed(problem.points[rows[used]]), places.reshape(likely.shape)
-        self._counts = labels.sum(axis=1)
+        self._counts, self._known = labels.sum(axis=1), familiarity(labels.T)
         self._expected = 1.0 + self._counts
         labeled = embed(problem.labeled)
         distances = [
@@ -165,7 +173,7 @@ class TagCover:
     def _view(self, rows: Indices) -> tuple[Floats, Indices, Floats, Floats]:
         """Each row's chances, the tags that want it most, its worth to them, and its kernels to theirs."""
         chances = self._problem.outputs[rows][:, self._tags]
-        worths = worth(chances, self._counts)
+        worths = worth(chances, self._known)
         most = min(TAGS_PER_ROW, len(self._tags))
         tags = np.argpartition(-worths / (1 + self._counts), most - 1, axis=1)[:, :most]
         tile = squared_distances(self._embed(self._problem.points[rows]), self._points)
