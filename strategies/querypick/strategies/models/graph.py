@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 
 from querypick.strategies.models.member import Member
 from querypick.strategies.models.ridge import View, evenly, kernel_ridge, matern
-from querypick.strategies.numerics.arrays import Floats, Indices, Mask, Matrix
+from querypick.strategies.numerics.arrays import Floats, Labels, Mask, Matrix
 from querypick.strategies.numerics.blocks import map_rows, spans, squared_norms, stack
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import fingerprints
@@ -50,7 +50,7 @@ def _drawn(rows: Matrix, run: Run, varying: Mask | None) -> Matrix:
     return rows[drawn[np.sort(np.unique(tickets[drawn], return_index=True)[1])]]
 
 
-def graph_ridge(nodes: Matrix, labeled: Matrix, codes: Indices, run: Run) -> Member:
+def graph_ridge(nodes: Matrix, labeled: Matrix, labels: Labels, run: Run) -> Member:
     """Kernel ridge regression on the rows' places in the graph, which needs `MIN_LANDMARKS` nodes."""
     narrow = _principal_components(nodes, run)
     graph = Neighbours(narrow(nodes), run)
@@ -59,8 +59,8 @@ def graph_ridge(nodes: Matrix, labeled: Matrix, codes: Indices, run: Run) -> Mem
     def place(span: slice) -> Floats:
         return _unit(graph.weights(narrow(labeled[span])) @ places) / np.float32(WIDTH)
 
-    taught = map_rows(place, len(codes), 256, run)
-    member = kernel_ridge(matern, lambda rows: rows, taught, codes, PENALTY, run)
+    taught = map_rows(place, len(labels), 256, run)
+    member = kernel_ridge(matern, lambda rows: rows, taught, labels, PENALTY, run)
     at_nodes = map_rows(lambda span: member.scores(places[span] / np.float32(WIDTH)), len(places), 1024, run)
     return Member(lambda rows: graph.weights(narrow(rows)) @ at_nodes, member.held_out)
 

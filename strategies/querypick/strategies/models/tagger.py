@@ -3,7 +3,7 @@
 docs/multilabel.md says what each part is for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -136,7 +136,7 @@ class Tagger:
         return tables
 
 
-def tag_order(tables: list[Floats] | list[Mask | Floats], run: Run) -> Indices:
+def tag_order(tables: Sequence[Matrix], run: Run) -> Indices:
     """The tags, sorted by their columns in these tables, so that no sum or tie depends on how they came."""
     columns = np.ascontiguousarray(np.vstack(tables).T, np.float32)
     return np.argsort(fingerprints(columns, run), kind="stable") if columns.size else np.arange(len(columns))

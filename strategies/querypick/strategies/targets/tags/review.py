@@ -25,7 +25,8 @@ def review(sent: Sent, reviewing: Reviewing) -> Suspicion:
         raise InvalidInput(
             "labels", f"there are {len(labels)}, but `labeled` has {sent.labeled.shape[0]} rows"
         )
-    given = checked_outputs(sent.labeled_probabilities, "labeled_probabilities", *labels.shape, run)
+    rows, tags = labels.shape
+    given = checked_outputs(sent.labeled_probabilities, "labeled_probabilities", rows, tags, run)
     if given is not None:
         tickets = reviewing.tickets(np.sort(given) if sent.labeled is None else sent.labeled)
         chances = given[CHANCES]
@@ -48,7 +49,7 @@ def review(sent: Sent, reviewing: Reviewing) -> Suspicion:
         suggested[span] ^= disputed | (wrong == wrong.max(axis=1, keepdims=True))
         return np.asarray(-np.expm1(np.log1p(-np.sort(wrong)).sum(axis=1)))
 
-    return Suspicion(map_rows(judge, *labels.shape, run), suggested, tickets)
+    return Suspicion(map_rows(judge, rows, tags, run), suggested, tickets)
 
 
 def wrong_chances(chances: Floats, labels: Mask, added: float) -> Floats:
