@@ -1,5 +1,8 @@
 """Regression, over a real channel."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -162,3 +165,9 @@ def test_bad_input_is_named(client, sent, message, row):
     with pytest.raises((QueryPickError, ValueError), match=message) as caught:
         client.select(x[3:], x[:3], **{"labels": [1.0, 2.0, 3.0], **sent}, **TASK)
     assert row is None or getattr(caught.value, "row", None) == row or f"row {row}" in str(caught.value)
+
+
+def test_the_example_in_the_docs_runs(capsys):
+    page = (Path(__file__).parents[3] / "docs/regression.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert 80 <= int(capsys.readouterr().out.partition("%")[0]) <= 98
