@@ -27,6 +27,7 @@ from querypick.client import Client
 POOL, TEST, BATCH, ROUNDS, TREES = 1500, 1500, 20, 5, 30
 FIRST_SEED = 1000  # the defaults were chosen on lower ones
 OURS = ("auto", "random")
+CLOSEST_PEER = "RegressionTreeBasedAL, representativity"  # it gets as many seeds as `auto`
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,8 @@ def main() -> None:
     seeds = dict.fromkeys(OURS, options.seeds)
     for peers, count in ((PEERS, options.peer_seeds), (SLOW_PEERS, options.slow_seeds)):
         seeds |= dict.fromkeys(peers if count else (), min(count, options.seeds))
+    if options.peer_seeds:
+        seeds[CLOSEST_PEER] = options.seeds
     with Client.local() as client:
         runs = {name: measure(client, name, sets, count, options.results) for name, count in seeds.items()}
         print_strategies(runs)

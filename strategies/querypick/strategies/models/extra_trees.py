@@ -93,7 +93,7 @@ def tag_trees(labeled: Matrix, targets: Floats, run: Run) -> Member:
 
         def votes(rows: Matrix) -> Floats:
             rows = narrow(rows)
-            total = sum(tree.value[tree.apply(rows), :, 0] for tree in trees)
+            total: Any = sum(tree.value[tree.apply(rows), :, 0] for tree in trees)
             return np.asarray(total / len(trees), np.float32)
 
         return Member(votes, lambda rows: votes(labeled[rows]))

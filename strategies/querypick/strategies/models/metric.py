@@ -1,6 +1,6 @@
 """The distances under which numeric labels vary smoothly: a Matern process's length scales, and its noise."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,8 @@ STEPS = 15
 LEAST_NOISE = 1e-3  # the kernel is applied in float32
 
 
-class Metric(NamedTuple):
+@dataclass(frozen=True)
+class Metric:
     factors: Floats  # for each column, or one number for all
     noise: float  # the variance, as a share of the signal's
 

@@ -120,7 +120,7 @@ class Regressor:
         tables = [scores.values - truth[:, None], warp(scores.values) - warp(truth)[:, None]]
         tables = [table / max(min(map(root_mean_square, table.T)), TINY) for table in tables]
         self._weights = convex_weights(np.vstack(tables) / 2**0.5)
-        used = self._weights.reshape(-1, self._scales).any(axis=1)
+        used = self._weights.reshape(-1, self._scales).sum(axis=1) > 0
         used[:2] = True  # the trees and the learned kernel also give the spread
         self._members = [member for member, kept in zip(self._members, used[1:], strict=True) if kept]
         errors = warp(truth) - warp(scores.values @ self._weights)
