@@ -61,6 +61,15 @@ def test_a_label_that_multiplies_is_fitted_on_its_logarithm():
     assert np.median(np.abs(values / y[100:] - 1)) < 0.1
 
 
+@pytest.mark.parametrize("values", [[1, 2], [1, 1, 2], [3, 1, 2, 2], [0] * 11 + [1], [0] * 10 + [1] * 10])
+def test_trees_that_agree_on_few_labels_give_no_absurd_interval(values):
+    x, count = sample(60)[0], len(values)
+    outputs = Regressor(x[:count], np.array(values, np.float64), Run(), unlabeled=x[count:]).outputs(
+        x[count:]
+    )
+    assert (outputs[:, HIGH] - outputs[:, LOW]).max() < 20 * np.ptp(values)
+
+
 def test_threads_change_no_bit():
     x, y = sample(9000)
     one, two = (Regressor(x[:40], y[:40], Run(threads=count)).outputs(x) for count in (1, 2))

@@ -12,7 +12,7 @@ from scipy import sparse
 from querypick.strategies.models.ensemble import STACKED_ROWS
 from querypick.strategies.models.extra_trees import regression_trees
 from querypick.strategies.models.graph import landmarks
-from querypick.strategies.models.intervals import Calibration
+from querypick.strategies.models.intervals import LEAST_ERRORS, Calibration
 from querypick.strategies.models.member import Member, cross_fitted
 from querypick.strategies.models.metric import Metric, learned_metric, weighs_columns
 from querypick.strategies.models.relevance import MAX_ROWS
@@ -132,7 +132,10 @@ class Regressor:
             scales = np.sqrt(variances + floor)
             return float(np.log(np.abs(errors / scales).mean() + TINY) + np.log(scales).mean())
 
-        self._floor = min((share * max(float(variances.mean()), TINY) for share in FLOORS), key=misfit)
+        # Trees that learned from few labels may all agree, and a few errors cannot say how their size varies.
+        usual = max(float(variances.mean()), 0.1 * float(np.mean(errors**2)), TINY)
+        shares = FLOORS if len(errors) >= LEAST_ERRORS else FLOORS[-1:]
+        self._floor = min((share * usual for share in shares), key=misfit)
         self._calibration = Calibration.fit(errors / np.sqrt(variances + self._floor))
 
     def _outputs(self, scores: Scores) -> Floats:

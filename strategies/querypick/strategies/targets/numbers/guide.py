@@ -41,8 +41,6 @@ class VarianceGuide(Guide):
     grows slow, it is worth the coverage that it adds in the same space.
     """
 
-    exact = False
-
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         can_fit = problem.features is not None and problem.target.can_fit(problem.labels)
