@@ -126,7 +126,7 @@ def test_the_order_of_rows_and_classes_leaves_no_trace(strategy):
     [
         ([0.5, np.nan], "row 2, item 1, class 1 is NaN"),
         ([2.3, -1.3], "row 2, item 1, class 0 is 2.3; send probabilities, not logits"),
-        ([0.3, 0.3], "row 2, item 1 sums to 0.6"),
+        ([0.3, 0.3], "row 2, item 1 sums to 0.6, not to 1; of sigmoid scores"),
     ],
 )
 def test_a_bad_item_is_named(item, message):

@@ -150,6 +150,7 @@ def test_a_frame_names_its_tags_and_keeps_one_that_no_row_has(engine, frame):
         ([[0], [1], [0]], None, [[1, 0], [0, 1], [1, 0]]),
         ([[0], [0, 1], []], None, [[1, 0], [1, 1], [0, 0]]),
         ([[0, 1], [1, 0], [0, 1]], None, [[0, 1], [1, 0], [0, 1]]),
+        ([[0, 1]] * 3, None, [[1, 1]] * 3),
         ([[0, 1]] * 3, ["a", "b"], [[0, 1]] * 3),
         ([[0, 1]] * 3, [0, 1, 2], [[1, 1, 0]] * 3),
         ([{0, 1}] * 3, None, [[1, 1]] * 3),
@@ -198,7 +199,6 @@ def test_tags_that_no_row_has_yet_come_from_columns_descriptions_and_the_goal(en
         ("multilabel", [["a"], ["b"], ["a|b"]], 2, "in one tag"),
         ("multilabel", [["a"], ["b"], [3]], 2, "mixes strings and numbers"),
         ("multilabel", [[0, 1, 0], [1, 0], [0, 0, 1]], 1, "2 columns, but row 0 has 3"),
-        ("multilabel", [[0, 1]] * 3, 0, "two tags or a row of a matrix"),
         ("multilabel", MATRIX / 2, 0, "only 0 and 1"),
         ("multilabel", 2 * MATRIX - 1, 0, "only 0 and 1"),
         (
@@ -253,7 +253,7 @@ def test_a_pool_may_have_no_items_at_all(engine):
     [
         ([[0.2, 0.3, 0.5]], "3 classes, but the other rows have 2"),
         ([[0.5, 0.5], [1.0]], "ragged"),
-        ([0.5, 0.5], "items x classes, not shape (2,)"),
+        ([0.5, 0.5], "not shape (2,); an item with one score is [score, 1 - score]"),
         ([["a", "b"]], "not text"),
         (None, "give [] for a row that has no items"),
     ],

@@ -64,6 +64,12 @@ def test_a_table_with_texts_serves_every_kind(client, kind):
     assert not picks.fell_back
 
 
+@pytest.mark.parametrize("nothing", [[], (), [[]], np.empty(0), np.empty((0, 3)), np.empty((0, 0))], ids=repr)
+def test_a_row_with_no_items_ranks_last_however_it_is_spelled(client, nothing):
+    assert client.select(item_probabilities=[nothing, [[1.0, 0, 0]], nothing]).indices[0] == 1
+    assert len(client.select(item_probabilities=[nothing] * 2)) == 2
+
+
 def test_a_callers_spread_is_enough_to_pick(client):
     spread = np.where(np.arange(50) == 31, 9.0, 1.0)
     assert client.select(task="regression", model_spread=spread, batch_size=1).indices.tolist() == [31]

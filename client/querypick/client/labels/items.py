@@ -37,7 +37,12 @@ def flatten_items(value: Any, class_count: int) -> tuple[NDArray[Any], NDArray[n
     with suppress(ValueError, TypeError, RuntimeError):  # arrays that agree need no look at each
         counts = np.fromiter(map(len, rows), np.int64, len(rows))
         items = np.concatenate(rows if counts.all() else [rows[at] for at in np.flatnonzero(counts).tolist()])
-        if items.ndim == 2 and items.dtype.kind in "biuf" and class_count in (0, items.shape[1]):
+        if (
+            items.ndim == 2
+            and items.size
+            and items.dtype.kind in "biuf"
+            and class_count in (0, items.shape[1])
+        ):
             return items, counts
     arrays = [_row_array(cell, row) for row, cell in enumerate(rows)]
     return _joined(arrays, class_count), np.fromiter(map(len, arrays), np.int64, len(arrays))
@@ -53,9 +58,14 @@ def _row_array(cell: Any, row: int) -> NDArray[Any]:
     except (ValueError, TypeError, RuntimeError):
         problem = "{place} is ragged or not numbers; each of its items needs one probability for each class"
         raise InvalidInput(_FIELD, problem, row=row) from None
+    if array.shape == (1, 0):  # as np.atleast_2d makes of []
+        return array[:0]
     if array.shape[:1] != (0,) and (array.ndim != 2 or array.dtype.kind not in "biuf"):
         got = f"shape {array.shape}" if array.dtype.kind in "biuf" else "text"
-        raise InvalidInput(_FIELD, f"{{place}} must be an array of items x classes, not {got}", row=row)
+        advice = "; an item with one score is [score, 1 - score]" * (array.ndim == 1 and got != "text")
+        raise InvalidInput(
+            _FIELD, f"{{place}} must be an array of items x classes, not {got}{advice}", row=row
+        )
     return array
 
 

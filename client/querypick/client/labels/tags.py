@@ -56,7 +56,7 @@ class TagLabels(Labels):
         return _objects([[classes[at] for at in pick.suggested_tags] for pick in picks])
 
     def _are_indicator_rows(self, rows: Iterable[Any], lists: list[list[Any]]) -> bool:
-        """Lists of 0 and 1 may be the rows of a matrix, or the tags 0 and 1."""
+        """Lists of 0 and 1 are the rows of a matrix, unless they read as tags, each once and in order."""
         cells = [*chain.from_iterable(lists)]
         are_numbers = all(isinstance(cell, int | float | np.number | np.bool_) for cell in cells)
         if not cells or not are_numbers or any(isinstance(row, Set) for row in rows):
@@ -69,10 +69,7 @@ class TagLabels(Labels):
         if other_widths or (width != 2 if self._declared is None else width != len(self._declared)):
             return False
         may_be_tags = self._declared is None or all(self._classes.position(at) is not None for at in (0, 1))
-        if may_be_tags and all(entries == [0, 1] for entries in lists) and not isinstance(cells[0], bool):
-            problem = "[0, 1] may be two tags or a row of a matrix; give tags as sets, or a 2-D array"
-            raise InvalidInput("labels", problem, row=0)
-        return True
+        return isinstance(cells[0], bool) or not (may_be_tags and all(entries == [0, 1] for entries in lists))
 
     def _from_matrix(self, matrix: NDArray[Any], header: list[Any] | None) -> list[list[Label]]:
         """Its columns are the classes, unless those are declared."""

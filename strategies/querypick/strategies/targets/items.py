@@ -201,6 +201,8 @@ def _bad_item(by_class: Floats, first_item: int, counts: Indices) -> InvalidInpu
     ends = np.cumsum(counts, dtype=np.intp)
     row = int(np.searchsorted(ends, error.row, side="right"))
     place = f"{{place}}, item {error.row - ends[row] + counts[row]}"
-    if error.column is not None:
-        place += f", class {error.column}"
-    return InvalidInput(FIELD, error.problem.replace("{place}", place), row=row, value=error.value)
+    if error.column is None:
+        problem = error.problem + "; of sigmoid scores, send each item's highest as [score, 1 - score]"
+    else:
+        problem, place = error.problem, f"{place}, class {error.column}"
+    return InvalidInput(FIELD, problem.replace("{place}", place), row=row, value=error.value)
