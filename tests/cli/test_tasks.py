@@ -211,6 +211,13 @@ def test_review_finds_a_wrong_value_and_wrong_tags(querypick):
     assert (tags["row"], tags["label"], tags["suggested"]) == (row, [], ["east", "north"])
 
 
+@pytest.mark.parametrize(("budget", "count"), [(0.3, 3), (0.29, 2), (2.0, 20)])
+def test_a_files_costs_add_up_as_decimals(select, budget, count):
+    save("a.csv", label=known(["ab"[value > 0] for value in VALUES]), price=[0.1] * ROWS)
+    reply = select(f"a.csv --label label --strategy diversity --cost price --budget {budget}").json
+    assert (len(reply["picks"]), reply["cost"], reply["budget"]) == (count, count / 10, budget)
+
+
 def test_a_budget_alone_bounds_the_batch(select):
     minutes = [*[None] * KNOWN, *MINUTES[KNOWN:]]
     save("a.csv", label=known(["ab"[value > 0] for value in VALUES]), minutes=minutes)

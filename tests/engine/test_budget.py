@@ -121,12 +121,26 @@ def test_free_rows_are_all_taken(strategy):
     assert np.isfinite(buy(strategy, costs=costs).scores).all()
 
 
-@pytest.mark.parametrize(("budget", "count"), [(2.0, 20), (0.3, 2), (0.1, 1)])
+@pytest.mark.parametrize(("budget", "count"), [(1.0, 10), (2.0, 19), (0.3, 2), (0.1, 1)])
 def test_rounding_never_overspends(budget, count):
     for last in (0.1, 9.0):
         result = buy("margin", costs=np.append(np.full(49, 0.1), last), budget=budget)
         assert len(result.indices) == count
         assert result.cost <= budget
+
+
+@pytest.mark.parametrize("strategy", ["entropy", "diversity"])
+def test_the_callers_own_sum_is_within_the_budget_and_little_is_lost(strategy):
+    data, sets = problem(rows=9), np.array(list(itertools.product([0, 1], repeat=9)))
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        costs, budget = rng.integers(12, size=9) / 10, rng.integers(11, 30) / 10
+        result = buy(strategy, data, costs=costs, budget=budget, score_pool=True, classifier="logistic")
+        bought = costs[result.indices]
+        assert max(bought.sum(), sum(bought), result.cost) <= budget
+        if strategy == "entropy":
+            best = (sets @ result.pool_scores)[sets @ costs < budget - 0.01].max()
+            assert result.scores.sum() >= best - 1e-9
 
 
 def test_copies_wait_and_the_cheapest_stands_for_them():

@@ -137,6 +137,21 @@ def test_every_batch_of_a_job_is_within_the_budget(client, goal, batch_size):
     assert job.last.cost == 0
 
 
+@pytest.mark.parametrize("goal", [Complete(0.03), Find("True", recall=0.95)], ids=["complete", "find"])
+def test_the_callers_own_sum_of_decimal_costs_is_within_the_budget(client, goal):
+    costs, chances = np.ceil(COSTS / 3) / 10, 1 / (1 + np.exp(-8 * (ROWS[:, 0] - 0.5)))
+    probabilities = np.column_stack([1 - chances, chances])
+    job = Job(client, [str(row[0] > 0.5) for row in ROWS], goal=goal, budget=1.7, classes=["False", "True"])
+    rounds = list(
+        job.rounds(lambda job: {"costs": costs[job.pool], "probabilities": probabilities[job.pool]})
+    )
+    assert sum(picks.audit.any() for picks, _ in rounds) > 5
+    for picks, pool in rounds:
+        bought = costs[pool[picks.indices]]
+        assert max(bought.sum(), sum(bought)) <= 1.7
+        assert not picks.goal.restarted
+
+
 def test_a_search_with_costs_and_no_budget_ranks_by_chance_for_the_cost(client):
     chances = np.array([0.9, 0.6, 0.5, 0.1])
     picks = client.select(

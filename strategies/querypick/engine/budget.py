@@ -24,6 +24,7 @@ from querypick.strategies.targets.inputs import check_length
 MOST_COST = 1e100  # sums and ratios stay finite
 FREE_PRICE = 1e-6  # of the cheapest row that has a cost
 LEAST_PRICE = 1e-100
+HAIR = 1e-9  # far more than any sum is rounded by
 SPARE = 32  # rows listed beyond the most that fit, so that the knapsack has a choice
 SMALL_SHARE = 0.05  # if no row takes more of the budget, cost-benefit greedy needs no guard
 
@@ -47,9 +48,21 @@ class Budget:
         """Those that could each be bought alone."""
         return rows if self.limit == math.inf else rows[self.costs[rows] <= self.limit]
 
+    def fits(self, rows: Indices) -> bool:
+        """However the caller adds up their costs in this order: exactly, pairwise or one by one."""
+        costs = self.costs[rows]
+        return bool(max(math.fsum(costs), costs.sum(), *np.cumsum(costs)[-1:]) <= self.limit)
+
     def prefix(self, rows: Indices) -> Indices:
         """The leading rows that fit."""
-        return rows[: leading(self.costs[rows[: self.count]], self.limit)]
+        rows = rows[: leading(self.costs[rows[: self.count]], self.limit)]
+        while not self.fits(rows):
+            rows = rows[: np.flatnonzero(self.costs[rows])[-1]]
+        return rows
+
+    def tightened(self) -> Self:
+        """For a second try, where a batch spent all of the budget and was over it by rounding."""
+        return replace(self, limit=self.limit * (1 - HAIR))
 
     def most_rows(self, rows: Indices) -> int:
         """The largest batch that can be bought of these."""
@@ -76,9 +89,9 @@ def checked_budget(
     rows = np.delete(np.arange(size), barred)
     if len(rows) and not len(budget.affordable(rows)):
         if costs is None:
-            raise InvalidInput("budget", f"is {limit}, but without `costs` each row costs 1")
+            raise InvalidInput("budget", f"is {limit}, but where no costs are given, each row costs 1")
         row = rows[budget.costs[rows].argmin()]
-        problem = f"is {limit}, but the cheapest row that can be picked, {{place}}, costs {{value}}"
+        problem = "buys nothing: the cheapest row that can be picked, {place}, costs {value}"
         raise InvalidInput("budget", problem, row=row, value=str(budget.costs[row]))
     return budget
 
@@ -101,10 +114,11 @@ def buy(strategy: Strategy, pool: Pool, budget: Budget) -> Selection:
     if isinstance(strategy, Random):  # to fill up with what still fits would favour cheap rows
         drawn = strategy.select(pool, most, pool.run)
         return drawn.part(np.arange(len(budget.prefix(drawn.indices))))
-    is_level = not np.ptp(budget.costs[rows])
-    if is_level or (budget.limit < math.inf and most == min(budget.count, len(rows))):
+    if not np.ptp(budget.costs[rows]):
+        return strategy.select(replace(pool, costs=None), len(budget.prefix(rows)), pool.run)
+    if budget.limit < math.inf and most == min(budget.count, len(rows)):
         plain = strategy.select(replace(pool, costs=None), most, pool.run)
-        if budget.total(plain.indices) <= budget.limit:
+        if budget.fits(plain.indices):
             return plain
 
     batch = _bargains(strategy, pool, most) if budget.limit == math.inf else _best_buy(strategy, pool, budget)
@@ -134,7 +148,8 @@ def _best_buy(strategy: Strategy, pool: Pool, budget: Budget) -> Selection:
             pool.offering(rows, batch.indices), prices=prices_of(left.costs, rows), score_all=False
         )
         batch = batch.then(_best_part([_listed(strategy, rest, left.most_rows(rows))], left))
-    return batch.part(np.argsort(-batch.scores, kind="stable"))
+    batch = batch.part(np.argsort(-batch.scores, kind="stable"))
+    return batch if budget.fits(batch.indices) else _best_buy(strategy, pool, budget.tightened())
 
 
 def _lists(strategy: Strategy, pool: Pool, budget: Budget) -> Iterator[Selection]:

@@ -87,7 +87,7 @@ def _shortfall(query: Query, picked: int, eligible: int) -> list[str]:
     if picked < eligible:
         return []
     if query.batch_size is None and query.budget is not None:
-        return [f"the budget buys all {eligible} eligible rows"]
+        return [f"the budget buys all {eligible} eligible rows" if eligible else "no row is eligible"]
     asked = query.most_picks(eligible)
     return [f"batch_size is {asked}, but only {eligible} rows are eligible"] if eligible < asked else []
 

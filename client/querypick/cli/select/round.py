@@ -33,6 +33,7 @@ from querypick.files.rounds.exports import write_merged
 from querypick.files.rounds.outputs import Output, Outputs
 
 _SUSPECTS, _LEAST_DOUBT = 10, 0.1
+_ROUNDING = 1e-11  # a file's costs are decimals, so three of 0.1 must fit a budget of 0.3
 _NO_GOAL = "the sheets are of a job, and picks without its goal would undo its evidence"
 
 
@@ -66,6 +67,8 @@ def run_round(
             "previous_predictions": _previous_predictions(client, inputs, split, picking),
             "costs": inputs.costs_of(split.pool),
         }
+        if sources.cost and "budget" in picking:
+            extra["budget"] = picking["budget"] * (1 + _ROUNDING)
         if goal is None:
             extra |= dict.fromkeys(["score_pool", "omit_pool_masses"], bool(to.ranked or to.report))
         else:

@@ -44,7 +44,7 @@ def describe_picks(inputs: Inputs, split: Split, picks: Picks, costs: NDArray[np
         columns=columns,
         encoder=picks.encoder,
         task=picks.task,
-        cost=picks.cost,
+        cost=picks.cost and float(f"{picks.cost:.15g}"),  # the sum of the file's decimals
         done=picks.done if picks.goal else None,
         goal=picks.goal,
         accuracy=picks.accuracy,

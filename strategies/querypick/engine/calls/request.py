@@ -186,9 +186,9 @@ def _bought(ranked: Indices, chances: Floats, is_copy: Mask, budget: Budget) -> 
     distinct = ranked[~is_copy[ranked]]
     if budget.limit == np.inf or len(budget.prefix(distinct)) == len(distinct):
         return budget.prefix(ranked)
-    return distinct[
-        knapsack(chances[distinct].astype(np.float64), budget.costs[distinct], budget.limit, budget.count)
-    ]
+    worths, costs = chances[distinct].astype(np.float64), budget.costs[distinct]
+    picks = distinct[knapsack(worths, costs, budget.limit, budget.count)]
+    return picks if budget.fits(picks) else _bought(ranked, chances, is_copy, budget.tightened())
 
 
 def _copy_labels(

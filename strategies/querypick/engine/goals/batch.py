@@ -63,7 +63,7 @@ def audit_batch(
         lost = np.append(lost, blocked[rest[more.rows]])
         state = replace(state, largest=max(state.largest, plan.bet / float(rates[rest].min())))
     drawn = np.flatnonzero(~lost)
-    picks = budget.prefix(np.append(sure, draws.rows[drawn]))
+    picks = _fitting(np.append(sure, draws.rows[drawn]), tickets, budget)
     drawn, unbought = np.split(drawn, [len(picks) - len(sure)])
     fractions = np.append(np.zeros(len(sure)), draws.fractions[drawn])
     stakes = np.append(sure_stakes, state.stake + draws.stakes[drawn])
@@ -74,7 +74,7 @@ def audit_batch(
         name = _names(ledger, left)[np.searchsorted(left, draws.rows[unbought[0]])]
         state = replace(state, carried_row=int(name))
 
-    order = np.argsort(Run().lottery(tickets[picks], "order"))  # so that no place in the batch marks a draw
+    order = _shuffle(tickets[picks])
     picks, fractions, stakes = (
         picks[order],
         fractions[order].astype(np.float32),
@@ -83,6 +83,19 @@ def audit_batch(
     state = replace(state, sums=tuple(state.sums + terms(fractions, stakes).sum(axis=0)))
     receipts = _receipts(ledger, state, guesses, picks, fractions, stakes)
     return Batch(picks, receipts, fractions > 0, float(chances[picks].mean()))
+
+
+def _shuffle(tickets: Hashes) -> Indices:
+    """The order of the reply, in which no place marks a draw."""
+    return np.argsort(Run().lottery(tickets, "order"))
+
+
+def _fitting(rows: Indices, tickets: Hashes, budget: Budget) -> Indices:
+    """The leading rows that fit, when their costs are added up in the order of the reply."""
+    rows = rows[: leading(budget.costs[rows], budget.limit)]
+    while not budget.fits(rows[_shuffle(tickets[rows])]):
+        rows = rows[:-1]
+    return rows
 
 
 def _carried(ledger: Ledger, state: State, racing: Indices) -> Draws:
@@ -117,7 +130,7 @@ def _surest(
     costs = np.full(len(turns), np.average(np.minimum(budget.costs, budget.limit), weights=plan.rates))
     costs[np.flatnonzero(turns)[: len(rows)]] = budget.costs[rows]
     rows = rows[: turns[: leading(costs, budget.after(first).limit)].sum()]
-    return budget.prefix(np.append(first, rows))[len(first) :]
+    return _fitting(np.append(first, rows), tickets, budget)[len(first) :]
 
 
 def _after(state: State, draws: Draws, lost: Mask, carries: bool) -> State:

@@ -41,7 +41,7 @@ def leading(costs: Floats, limit: float) -> int:
     """How many of the first entries fit."""
     count = int(np.searchsorted(np.cumsum(costs), limit * (1 + ROUNDING), side="right"))
     while math.fsum(costs[:count]) > limit:
-        count -= 1
+        count = int(np.flatnonzero(costs[:count])[-1])
     return count
 
 
