@@ -284,7 +284,7 @@ def test_names_predict_classes_that_have_no_label(count):
 
 def test_misleading_names_wash_out():
     features, labels, similarity = named()
-    prior = class_prior([features], np.roll(similarity, 1, axis=1), None, Run())
+    prior = class_prior([features], np.roll(similarity, 1, axis=1), None, Run()).scores
     misled = accuracy(fit(features, labels, 48, prior=prior[:48]), features, labels, prior)
     assert misled > accuracy(fit(features, labels, 48), features, labels) - 0.01
 

@@ -14,17 +14,28 @@ from querypick.features.columns.reading import Parsed
 from querypick.features.encoders.cache import Vectors
 from querypick.features.encoders.tabular import (
     Block,
-    encode_category,
-    encode_date,
+    Encode,
+    Units,
+    fit_category,
+    fit_date,
     mark_missing,
     standard_reach,
     standardise,
 )
 from querypick.features.encoders.text import TextEncoder, TextModel
+from querypick.features.layout import (
+    Layout,
+    NumberLayout,
+    TextLayout,
+    mean_similarity,
+    read_part,
+    similarity_block,
+    vector_blocks,
+    write_blocks,
+)
 from querypick.strategies import Run
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import spans
-from querypick.strategies.space.far_values import soften
 from querypick.strategies.space.moments import Profile
 from querypick.strategies.space.units import choose_units
 
@@ -34,7 +45,10 @@ _Owned = tuple[tuple[str, int], Block]  # under its column's name, and which of 
 
 
 class Assembly:
-    """One table's features: its numbers first, then its other columns, then its texts and images."""
+    """One table's features: its numbers first, then its other columns, then its texts and images.
+
+    If the table `is_sample`, the `layout` gives the same features to any other rows.
+    """
 
     def __init__(
         self,
@@ -43,6 +57,7 @@ class Assembly:
         model: TextModel | None,
         classes: Sequence[str],
         run: Run,
+        is_sample: bool = False,
     ) -> None:
         self.warnings: list[str] = []
         self.encoder = ""  # its name, if there are texts or images
@@ -52,6 +67,11 @@ class Assembly:
         self._blocks: list[_Owned] = []
         self._embedded: list[list[_Owned]] = []
         self._similarities: list[Block] = []
+        self._is_sample = is_sample
+        self._number_layout: NumberLayout | None = None
+        self._encoders: list[tuple[str, Encode]] = []  # one for each of `_blocks`
+        self._texts: list[TextLayout] = []
+        self._weights: list[float] = []
         kinds = [column.type for column in columns.values()]
         self._levels = limits.levels_per_category(kinds.count("category"))
         self._text_columns = kinds.count("text")
@@ -108,79 +128,80 @@ class Assembly:
 
     def class_similarity(self) -> NDArray[np.float32] | None:
         """Rows x classes: how much nearer to a class's name the row's texts are than the average text is."""
-        if not self._similarities:
-            return None
-        total = np.zeros((self._rows, len(self._classes)), np.float32)
-        for block in self._similarities:
-            total += block.table[block.codes]
-        total /= np.maximum(sum(block.codes != MISSING for block in self._similarities), 1)[:, None]
-        return total
+        return mean_similarity(self._similarities)
+
+    def layout(self) -> Layout:
+        """Of a sample, once it is built."""
+        return Layout(self._number_layout, self._encoders, self._texts, self._weights, len(self.groups()))
 
     def _add_values(self, name: str, kind: str, values: Floats) -> None:
         if kind == "number":
             self._numbers[name] = values
         else:
-            block, note = encode_category(values, self._levels) if kind == "category" else encode_date(values)
-            self._blocks.append(((name, 0), block))
+            encode, note = fit_category(values, self._levels) if kind == "category" else fit_date(values)
+            self._add_block(name, encode, values)
             self._notes[name].append(note)
         if missing := int(np.isnan(values).sum()):
             treatment = "as a level of their own" if kind == "category" else "given the median and marked"
             self._notes[name].append(f"{missing:,} missing, {treatment}")
-            self._blocks += [] if kind == "category" else [((name, 0), mark) for mark in mark_missing(values)]
+            if kind != "category" and missing < len(values):
+                self._add_block(name, mark_missing, values)
+
+    def _add_block(self, name: str, encode: Encode, values: Floats) -> None:
+        self._blocks.append(((name, 0), encode(values)))
+        self._encoders.append((name, encode))
 
     def _add_texts(self, name: str, cells: Strings, encoder: TextEncoder) -> None:
-        texts = [text[: limits.TEXT_CHARACTERS_READ] for text in cells.values]
-        encoded = encoder.encode(texts, self._text_columns, self._classes, self._run)
-        self._notes[name].append(encoded.note)
+        given = read_part(cells), self._text_columns, self._classes, self._run
+        encode, encoded, note = encoder.fit(*given) if self._is_sample else (None, *encoder.encode(*given))
+        self._notes[name].append(note)
         if cut := int(cells.counts[[len(text) > limits.TEXT_CHARACTERS_READ for text in cells.values]].sum()):
             self._notes[name].append(f"{cut:,} cut to {limits.TEXT_CHARACTERS_READ:,} characters")
         self._add_vectors(name, encoded.parts, cells.codes)
+        usual = None
         if encoded.similarity is not None:
-            centred = np.pad(encoded.similarity - encoded.similarity.mean(axis=0), ((0, 1), (0, 0)))
-            self._similarities.append(Block(centred, cells.codes))
+            usual = encoded.similarity.mean(axis=0)
+            self._similarities.append(similarity_block(encoded.similarity - usual, cells.codes))
+        if encode:
+            self._texts.append(TextLayout(name, encode, usual))
 
     def _add_vectors(
         self, name: str, parts: Sequence[tuple[Vectors, float]], codes: NDArray[np.int32]
     ) -> None:
         if empty := int((codes == MISSING).sum()):
             self._notes[name].append(f"{empty:,} empty")
-        blocks = []
-        for part, (vectors, weight) in enumerate(parts):
-            if empty:
-                # At the origin, an empty cell would be near every other and look like the most typical one.
-                vectors = np.pad(vectors, (0, 1))
-                vectors[MISSING, -1] = 1
-            blocks.append(((name, part), Block(vectors, codes, weight)))
-        self._embedded.append(blocks)
+        blocks = vector_blocks(parts, codes, marked=bool(empty) or self._is_sample)
+        self._embedded.append([((name, part), block) for part, block in enumerate(blocks)])
 
     def _scale_numbers(
         self, out: NDArray[np.float32], scaling: str, labels: Indices | None
     ) -> tuple[float, bool]:
         """Write the numbers. Return their summed variance, and whether their units were changed."""
-        profile = self._write_standardised(out)
+        fitted = self._write_standardised(out)
+        profile = Profile.side_by_side([part.profile for _, part in fitted])
         spreads = profile.stds
         units = spreads if scaling == "standard" else None
         if scaling == "auto":
             labeled = out[self._rows - (0 if labels is None else len(labels)) :]
             scale = np.sqrt(np.count_nonzero(spreads))
             units = choose_units(profile, labeled, labels, lambda rows: rows / scale, self._run)
+        reach = np.full(len(spreads), np.inf)
         if units is not None:
             spreads = spreads / np.where(spreads > 0, units, 1)
             reach = standard_reach(profile)
-            for rows in spans(*out.shape):
-                soften(out[rows], reach)
         elif spreads.any():
             spreads = self._kept_spreads(spreads, as_given=scaling == "none")
-        out *= spreads.astype(np.float32)
+        self._number_layout = NumberLayout(list(self._numbers), fitted, reach, spreads)
+        self._number_layout.rescale(out)
         return float(np.square(spreads).sum()), units is not None
 
-    def _write_standardised(self, out: NDArray[np.float32]) -> Profile:
-        columns, profiles = list(self._numbers.values()), []
+    def _write_standardised(self, out: NDArray[np.float32]) -> list[tuple[slice, Units]]:
+        columns, fitted = list(self._numbers.values()), []
         for some in spans(len(columns), self._rows, limits.CELLS_AT_ONCE):
             self._run.check()
-            out[:, some], profile = standardise(columns[some])
-            profiles.append(profile)
-        return Profile.side_by_side(profiles)
+            out[:, some], units = standardise(columns[some])
+            fitted.append((some, units))
+        return fitted
 
     def _kept_spreads(self, spreads: Floats, as_given: bool) -> Floats:
         """Spreads in proportion to the numbers' own, with a mean variance of 1 where their unit is no use."""
@@ -203,11 +224,5 @@ class Assembly:
             variance = sum(block.variance() for _, block in parts)
             factor = ((others or 1.0) / len(self._embedded) / variance) ** 0.5 if variance > 1e-6 else 1.0
             blocks += [replace(block, weight=block.weight * factor) for _, block in parts]
-        start = 0
-        for block in blocks:
-            step = max(1, limits.CELLS_AT_ONCE // block.width)
-            for first in range(0, self._rows, step):
-                self._run.check()
-                rows = slice(first, first + step)
-                out[rows, start : start + block.width] = block.table[block.codes[rows]] * block.weight
-            start += block.width
+        self._weights = [block.weight for block in blocks]
+        write_blocks(out, blocks, self._run)

@@ -25,6 +25,7 @@ from querypick.features.encoders.hub import ModelError
 from querypick.features.encoders.images import ImageModel
 from querypick.features.encoders.text import TextModel
 from querypick.features.encoders.words import word_features
+from querypick.features.fitted import FittedFeatures
 from querypick.features.limits import MAX_TEXT_COLUMNS, check_width
 from querypick.strategies import Run
 from querypick.strategies.numerics.arrays import Indices, Matrix
@@ -44,6 +45,7 @@ class Featurized:
     column_groups: Indices  # for each feature, which column, or part of a text, it comes from
     class_similarity: NDArray[np.float32] | None  # unlabeled and then labeled rows x classes; 0 is average
     words: Callable[[Run], Matrix] | None  # makes sparse word features of those rows, if there are texts
+    fitted: FittedFeatures | None = None  # for the other rows, if these are a sample
 
 
 def featurize(
@@ -59,6 +61,7 @@ def featurize(
     labels: Indices | None = None,
     required: bool = True,
     on_read: Callable[[Collection[Parsed]], None] | None = None,
+    sample_of: int | None = None,
     run: Run | None = None,
 ) -> Featurized:
     """Read, impute, encode and scale a table.
@@ -67,7 +70,8 @@ def featurize(
     each labeled row, help `auto` to choose. Texts are read by `text_model`, or by TF-IDF if there is none,
     and compared with the `descriptions` of the `classes`, or with their names. A table with no usable column
     is an error, unless features are not `required`, as when the caller's probabilities tell the rows apart.
-    `on_read` sees the columns once they are read, before their features take memory.
+    `on_read` sees the columns once they are read, before their features take memory. `sample_of` is the
+    number of rows of a larger table, without images, from which these were drawn.
     """
     run, overrides = run or Run(), overrides or {}
     if scaling not in get_args(Scaling):
@@ -76,10 +80,10 @@ def featurize(
         raise InvalidInput("unlabeled", "the table has no rows")
     columns = _pair_columns(unlabeled, labeled)
     _check_overrides(overrides, columns)
-    parsed = _read_columns(columns, overrides, run)
+    rows = len(unlabeled) + (0 if labeled is None else len(labeled))
+    parsed = _read_columns(columns, overrides, rows / (sample_of or rows), run)
     if on_read:
         on_read(parsed.values())
-    rows = len(unlabeled) + (0 if labeled is None else len(labeled))
     if required and len(unlabeled) > 1:
         _check_usable(parsed)
     if labels is not None and len(labels) != rows - len(unlabeled):
@@ -88,7 +92,8 @@ def featurize(
         image_model = image_model or ImageModel()
         pictured, warnings = _embed_images(parsed, image_model, required, run)
         ordered = {name: parsed[name] for name in sorted(parsed, key=_natural)}
-        assembly = Assembly(ordered, rows, text_model, class_texts(classes, descriptions or {}), run)
+        named = class_texts(classes, descriptions or {})
+        assembly = Assembly(ordered, rows, text_model, named, run, is_sample=bool(sample_of))
         for name, column in ordered.items():
             if column.images:
                 assembly.add_images(name, pictured.pop(name), column.images.codes, image_model.name)
@@ -104,6 +109,7 @@ def featurize(
         column_groups=assembly.groups(),
         class_similarity=assembly.class_similarity(),
         words=partial(word_features, texts) if texts else None,
+        fitted=FittedFeatures.of(ordered, assembly.layout()) if sample_of else None,
     )
 
 
@@ -173,14 +179,14 @@ def _embed_images(
 
 
 def _read_columns(
-    columns: Mapping[str, list[pd.Series]], overrides: Mapping[str, str], run: Run
+    columns: Mapping[str, list[pd.Series]], overrides: Mapping[str, str], share: float, run: Run
 ) -> dict[str, Parsed]:
     alone = sum(overrides.get(name) != "ignored" for name in columns) == 1
     parsed = {}
     for done, (name, parts) in enumerate(columns.items(), start=1):
         run.check()
         origin = Origin(name, unlabeled_rows=len(parts[0]))
-        reader = ColumnReader(origin, run, any(part.dtype.name == "category" for part in parts), alone)
+        reader = ColumnReader(origin, run, any(part.dtype.name == "category" for part in parts), alone, share)
         if overrides.get(name) == "image" or (name not in overrides and any(map(holds_images, parts))):
             parsed[name] = reader.read_images(Images.gather(parts, origin, name in overrides, run))
         elif name not in overrides:

@@ -118,8 +118,12 @@ class Pool(Problem):
             return self.offered
         if self.features is None:
             return np.flatnonzero(self.eligible)
-        covered = among(self.fingerprints, fingerprints(self.covered.values, self.run))
+        covered = among(self.fingerprints, self.covered_fingerprints)
         return self.one_of_each(self._cheapest_copies(self.eligible & ~covered))
+
+    @property
+    def covered_fingerprints(self) -> Hashes:
+        return fingerprints(self.covered.values, self.run)
 
     def _cheapest_copies(self, rows: Mask) -> Mask:
         """These rows, less any that cost more than a copy among them."""

@@ -7,7 +7,7 @@ import pytest
 from sklearn.preprocessing import OneHotEncoder
 
 from querypick.features.columns.dates import parse_dates
-from querypick.features.encoders.tabular import encode_category
+from querypick.features.encoders.tabular import fit_category
 
 
 def test_dates_in_mixed_spellings_are_the_instants_that_were_written():
@@ -38,7 +38,7 @@ def test_each_field_of_a_date_must_be_in_range():
 def test_categories_are_one_hot_with_the_rarest_together(levels, missing):
     rng = np.random.default_rng(levels)
     ranks = np.where(rng.random(90) < missing, np.nan, rng.integers(levels, size=90))
-    block, _ = encode_category(ranks, 8)
+    block = fit_category(ranks, 8)[0](ranks)
     encoder = OneHotEncoder(max_categories=8, sparse_output=False)
     expected = encoder.fit_transform(np.nan_to_num(ranks, nan=-1)[:, None])
     np.testing.assert_array_equal(block.table[block.codes], expected)

@@ -73,6 +73,6 @@ def test_the_likeliest_tag_is_predicted_below_one_half_only_if_rows_are_seldom_e
 
 def test_a_name_that_says_nothing_scores_zero_and_two_names_need_not_be_rivals():
     similarity = np.random.default_rng(0).normal(size=(50, 1)) * [1, 1, 0]
-    prior = tag_prior(similarity)
+    prior = tag_prior(similarity).scores
     assert not prior[:, 2].any()
     assert np.corrcoef(prior[:, 0], similarity[:, 0])[0, 1] > 0.99

@@ -25,7 +25,7 @@ from querypick.strategies.numerics.knapsack import knapsack
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.space.copies import among
-from querypick.strategies.targets.base import Predictions
+from querypick.strategies.targets.base import Predictions, Target
 from querypick.strategies.targets.inputs import check_length
 
 # Turns a query's tables into features, and leaves any other query as it is.
@@ -153,16 +153,12 @@ class Request:
         """`names`, `hashes` and `labeled` are the hashes of this pool's classes, rows and labeled rows."""
         target = pool.target
         if pool.has_model:
-            predictions = self._predicted(pool.outputs)
             self.result = replace(self.result, classifier=pool.classifier_name)
-        elif len(labels):  # too few or too alike to learn from; the doubt is Laplace's rule of succession
-            middle = np.full(pool.size, np.argsort(target.sort_keys(labels))[len(labels) // 2])
-            doubts = None if target.needs_tolerance else np.full(pool.size, 1 / (len(labels) + 2))
-            predictions = Predictions(labels[middle], doubts)
-        else:
+        elif not len(labels):
             return None
-        if labeled is not None and not target.needs_tolerance:  # a measurement need not repeat
-            _copy_labels(predictions, hashes, labeled, labels, target.hashes(labels, names))
+        predictions = self._predicted(pool.outputs) if pool.has_model else usual_label(pool, labels)
+        if labeled is not None:
+            copy_labels(target, predictions, hashes, labeled, labels, names)
         return predictions
 
     def _predicted(self, outputs: Floats) -> Predictions:
@@ -191,10 +187,20 @@ def _bought(ranked: Indices, chances: Floats, is_copy: Mask, budget: Budget) -> 
     return picks if budget.fits(picks) else _bought(ranked, chances, is_copy, budget.tightened())
 
 
-def _copy_labels(
-    predictions: Predictions, hashes: Hashes, labeled: Hashes, labels: Labels, keys: Hashes
+def usual_label(pool: Pool, labels: Labels) -> Predictions:
+    """For labels too few or too alike to learn from. The doubt is Laplace's rule of succession."""
+    middle = np.full(pool.size, np.argsort(pool.target.sort_keys(labels))[len(labels) // 2])
+    doubts = None if pool.target.needs_tolerance else np.full(pool.size, 1 / (len(labels) + 2))
+    return Predictions(labels[middle], doubts)
+
+
+def copy_labels(
+    target: Target, predictions: Predictions, hashes: Hashes, labeled: Hashes, labels: Labels, names: Hashes
 ) -> None:
     """A copy of a labeled row gets that row's label, unless people gave its copies different ones."""
+    if target.needs_tolerance:  # a measurement need not repeat
+        return
+    keys = target.hashes(labels, names)
     assert predictions.doubts is not None
     known = np.flatnonzero(among(hashes, labeled))
     order = np.lexsort((keys, labeled))

@@ -57,4 +57,4 @@ class _Reviewing:
         if query.class_similarity is not None and query.classifier == "auto":
             prior = target_of(query).prior([features, none], query.class_similarity, query.column_groups, run)
         self.answer = Answer(classifier=query.classifier, scaling=space.scaling, scale=space.scale)
-        return LabeledRows(features, query.column_groups, prior)
+        return LabeledRows(features, query.column_groups, None if prior is None else prior.scores)

@@ -7,11 +7,13 @@ stands, and the fields are then read and checked for all cells at once.
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from querypick.common.choices import DATE_ORDERS
+from querypick.common.errors import InvalidInput
 from querypick.features.columns.cells import Origin, Strings, shapes_of
 from querypick.strategies.numerics.arrays import Floats, Mask
 
@@ -118,10 +120,37 @@ def settle_order(
     # No convention writes the month first between points.
     dotted = all(_DOTTED.match(value) for value in cells.values)
     if not dotted and not not_month_first.any() and (day_first != month_first).any():
-        row, value = cells.first(day_first != month_first)
-        problem = "{value} could be day/month or month/day, and no other cell settles it"
-        raise origin.error(row, f"{problem}; set the column's type to date_dmy or date_mdy", value)
+        raise _open_order(cells, day_first != month_first, origin, "no other cell")
     return day_first
+
+
+def shown_order(readings: NDArray[np.float64]) -> str:
+    """The type whose order of day and month these dates show, or nothing."""
+    not_day_first, not_month_first = np.isnan(readings).any(axis=0)
+    return "date_mdy" if not_day_first else "date_dmy" if not_month_first else ""
+
+
+def follow_order(
+    readings: NDArray[np.float64], cells: Strings, origin: Origin, order: str
+) -> NDArray[np.float64]:
+    """As `settle_order` for some rows of a column, whose other rows may have shown the `order`.
+
+    No cell settles another here, so it does not matter which rows are read together.
+    """
+    if order:
+        return settle_order(readings, cells, origin, order)
+    day_first, month_first = readings.T
+    is_open = np.abs(day_first - month_first) > 0
+    is_open[is_open] = [not _DOTTED.match(value) for value in compress(cells.values, is_open)]
+    if is_open.any():
+        raise _open_order(cells, is_open, origin, "no sampled cell")
+    return np.where(np.isnan(day_first), month_first, day_first)
+
+
+def _open_order(cells: Strings, is_open: Mask, origin: Origin, witnesses: str) -> InvalidInput:
+    row, value = cells.first(is_open)
+    problem = f"{{value}} could be day/month or month/day, and {witnesses} settles it"
+    return origin.error(row, f"{problem}; set the column's type to date_dmy or date_mdy", value)
 
 
 def is_date(readings: NDArray[np.float64]) -> Mask:

@@ -78,16 +78,17 @@ def named_as_amount(name: str) -> bool:
     return bool(_AMOUNT_NAME.fullmatch(_words(name)))
 
 
-def is_counter(distinct: Floats, filled: int) -> bool:
+def is_counter(distinct: Floats, filled: int, share: float = 1.0) -> bool:
     """Whether sorted whole numbers fill their range, without repeats, more tightly than measurements would.
 
     Thirty measurements within a range of sixty values all differ less than once in a thousand tables.
+    The numbers may be a sample, of this `share` of the rows.
     """
     if len(distinct) < 0.99 * filled:
         return False
     span = float(distinct[-1]) - float(distinct[0]) + 1
     if len(distinct) >= _SHORTEST_RUN_WITH_GAPS:
-        return span <= 2 * len(distinct)
+        return 0.5 <= span * share / len(distinct) <= 2
     return len(distinct) >= _SHORTEST_RUN and span == len(distinct)
 
 

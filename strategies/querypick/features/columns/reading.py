@@ -40,6 +40,15 @@ _DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
+class Spelling:
+    """What a column's cells have settled, so that more of its rows are read alike."""
+
+    unit: str = ""  # of numbers
+    order: str = ""  # of day and month, as a column type
+    levels: Sequence[str] | Floats = ()  # of a category, by rank
+
+
+@dataclass(frozen=True)
 class Parsed:
     """A column once read. Numbers, dates and category ranks are one float a row, NaN where missing."""
 
@@ -50,6 +59,7 @@ class Parsed:
     spare: Strings | None = None
     """An ignored column's words, which become its text if no other column describes the rows."""
     images: Images | None = None
+    spelling: Spelling = Spelling()
 
     @property
     def is_usable(self) -> bool:
@@ -64,6 +74,7 @@ class ColumnReader:
     run: Run
     categorical: bool = False
     alone: bool = False
+    share: float = 1.0  # of the table's rows that are here
 
     def infer(self, cells: Floats | Strings) -> Parsed:
         if self._is_leak(filled_rows(cells)):
@@ -86,10 +97,23 @@ class ColumnReader:
             return Parsed("number", reason, self._finite(cells))
         strings = cells if isinstance(cells, Strings) else spell_numbers(cells)
         if kind == "number":
-            return Parsed("number", reason, self._finite(self._numbers(strings)))
+            unit = shared_unit(strings.values)
+            return Parsed("number", reason, self._numbers(strings, unit), spelling=Spelling(unit))
         if kind == "date" or kind in DATE_ORDERS:
-            return Parsed("date", reason, self._dates(strings, order=kind))
+            return self._dates(strings, reason, order=kind)
         return Parsed("text", reason, texts=strings)
+
+    def read_like(self, cells: Floats | Strings, kind: ColumnType, spelling: Spelling) -> Floats | Strings:
+        """More rows of a column that has been read: their values or texts, each from its own cell alone."""
+        if kind == "number" and not isinstance(cells, Strings):
+            return self._finite(cells)
+        strings = cells if isinstance(cells, Strings) else spell_numbers(cells)
+        if kind == "number":
+            return self._numbers(strings, spelling.unit)
+        if kind == "date":
+            readings = self._readings(strings)
+            return strings.spread(dates.follow_order(readings, strings, self.origin, spelling.order))
+        return self._ranks(strings, spelling) if kind == "category" else strings
 
     def read_images(self, images: Images) -> Parsed:
         if not images.files:
@@ -112,7 +136,7 @@ class ColumnReader:
         if self.categorical:
             return self._codes(numbers, "a categorical column")
         if identifiers.named_as_date(self.origin.name) and dates.may_be_serials(filled):
-            return Parsed("date", "a spreadsheet's serial numbers", self._dates(spell_numbers(numbers)))
+            return self._dates(spell_numbers(numbers), "a spreadsheet's serial numbers")
         if (filled == np.rint(filled)).all() and (special := self._infer_from_integers(numbers, filled)):
             return special
         if dates.look_like_serials(filled) and not identifiers.named_as_amount(self.origin.name):
@@ -129,8 +153,8 @@ class ColumnReader:
             return self._codes(numbers, "named like a code")
         distinct = np.unique(filled)
         if dates.may_be_compact_dates(distinct):
-            return Parsed("date", "every filled cell is a date", self._dates(spell_numbers(numbers)))
-        if identifiers.is_counter(distinct, len(filled)):
+            return self._dates(spell_numbers(numbers), "every filled cell is a date")
+        if identifiers.is_counter(distinct, len(filled), self.share):
             return _identifier("the numbers count the rows")
         if identifiers.are_account_numbers(distinct, len(filled)):
             return _identifier("long numbers of one length that do not repeat")
@@ -144,16 +168,18 @@ class ColumnReader:
         """Numbers or dates, if that is what the strings spell. A few exceptions are an error."""
         if identifiers.are_digit_codes(cells.values):
             return self._codes(cells, "codes made of digits")
-        numbers = self._parse_numbers(cells)
+        unit = shared_unit(cells.values)
+        numbers = self._parse_numbers(cells, unit)
         is_number = ~np.isnan(numbers)
         if is_number.all():
-            return self._infer_from_numbers(cells.spread(numbers))
+            parsed = self._infer_from_numbers(cells.spread(numbers))
+            return replace(parsed, spelling=replace(parsed.spelling, unit=unit))
         if identifiers.named_as_code(self.origin.name):
             return None
         readings = self._parse_dates(cells, serials=identifiers.named_as_date(self.origin.name))
         is_date = dates.is_date(readings)
         if is_date.all() or _all_but_strays(is_date, cells):
-            return Parsed("date", "every filled cell is a date", self._dates(cells, readings))
+            return self._dates(cells, "every filled cell is a date", readings)
         self._refuse_decimal_commas(cells, is_number)
         if _all_but_strays(is_number, cells) and not identifiers.named_as_serial(self.origin.name):
             self._refuse_strays(cells, ~is_number, "number")
@@ -194,17 +220,30 @@ class ColumnReader:
 
     def _category(self, cells: Floats | Strings, reason: str) -> Parsed:
         """Levels are ranked by value where all are numbers, so that 2 and "2" give the same features."""
+        unit = ""
         if isinstance(cells, Strings):
             cells = cells.folded()
-            numbers = self._parse_numbers(cells)
+            numbers = self._parse_numbers(cells, unit := shared_unit(cells.values))
             if np.isnan(numbers).any() or identifiers.are_digit_codes(cells.values):
-                return Parsed("category", reason, np.where(cells.codes == MISSING, np.nan, cells.codes))
+                codes = np.where(cells.codes == MISSING, np.nan, cells.codes)
+                return Parsed("category", reason, codes, spelling=Spelling(levels=cells.values))
             cells = cells.spread(numbers)
-        ranks = np.unique(cells, return_inverse=True)[1]
-        return Parsed("category", reason, np.where(np.isnan(cells), np.nan, ranks))
+        levels, ranks = np.unique(cells, return_inverse=True)
+        spelling = Spelling(unit, levels=levels[~np.isnan(levels)])
+        return Parsed("category", reason, np.where(np.isnan(cells), np.nan, ranks), spelling=spelling)
 
-    def _parse_numbers(self, cells: Strings) -> NDArray[np.float64]:
-        unit = shared_unit(cells.values)
+    def _ranks(self, cells: Strings, spelling: Spelling) -> Floats:
+        """All new levels get the rank after the last."""
+        if isinstance(spelling.levels, np.ndarray):
+            cells = cells.folded()
+            numbers = self._parse_numbers(cells, spelling.unit.casefold())
+            known, keys = spelling.levels.tolist(), numbers.tolist()
+        else:  # the known ones were folded once, twice or never
+            known, keys = ([level(level(name)) for name in each] for each in (spelling.levels, cells.values))
+        ranks = {key: rank for rank, key in enumerate(known)}
+        return cells.spread(np.array([ranks.get(key, len(known)) for key in keys], np.float64))
+
+    def _parse_numbers(self, cells: Strings, unit: str) -> NDArray[np.float64]:
         return cells.parse(
             lambda values: _parse_numbers([value.removesuffix(unit) for value in values]), self.run
         )
@@ -212,16 +251,24 @@ class ColumnReader:
     def _parse_dates(self, cells: Strings, *, serials: bool) -> NDArray[np.float64]:
         return cells.parse(dates.parse_dates_or_serials if serials else dates.parse_dates, self.run)
 
-    def _numbers(self, cells: Strings) -> Floats:
-        numbers = self._parse_numbers(cells)
+    def _numbers(self, cells: Strings, unit: str) -> Floats:
+        numbers = self._parse_numbers(cells, unit)
         self._refuse_strays(cells, np.isnan(numbers), "number")
-        return cells.spread(numbers)
+        return self._finite(cells.spread(numbers))
 
-    def _dates(self, cells: Strings, readings: NDArray[np.float64] | None = None, order: str = "") -> Floats:
+    def _dates(
+        self, cells: Strings, reason: str, readings: NDArray[np.float64] | None = None, order: str = ""
+    ) -> Parsed:
+        readings = self._readings(cells, readings)
+        instants = cells.spread(dates.settle_order(readings, cells, self.origin, order))
+        order = order if order in DATE_ORDERS else dates.shown_order(readings)
+        return Parsed("date", reason, instants, spelling=Spelling(order=order))
+
+    def _readings(self, cells: Strings, readings: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         if readings is None:
             readings = self._parse_dates(cells, serials=True)
         self._refuse_strays(cells, ~dates.is_date(readings), "date")
-        return cells.spread(dates.settle_order(readings, cells, self.origin, order))
+        return readings
 
     def _finite(self, numbers: Floats) -> Floats:
         if (infinite := np.isinf(numbers)).any():

@@ -9,6 +9,7 @@ when the pool grows.
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -17,7 +18,7 @@ from querypick.features.columns.reading import evenly_spaced
 from querypick.features.encoders.cache import Vectors, digest
 from querypick.features.limits import BLOCK_TEXTS, MOST_SAMPLED
 from querypick.strategies import Run
-from querypick.strategies.numerics.arrays import Indices
+from querypick.strategies.numerics.arrays import Floats, Indices
 
 # The model's work is counted in bytes of text. It reads about this many, and each call costs some more.
 _BYTES_READ = 1_200
@@ -31,11 +32,14 @@ _TEXTS_FOR_WORDS = 20_000
 _WORD_WEIGHT = 0.3  # of the words' mean in the prediction, before the regression corrects it
 _RIDGE = 0.03
 
+# From texts and their TF-IDF vectors, in whose precision it works, to sentence vectors.
+Approximation: TypeAlias = Callable[[Sequence[str], Floats, Run], Vectors]
 
-def choose_sample(texts: Sequence[str], work: int) -> Indices | None:
-    """The texts to embed for this much work, or None if it is best to embed them all."""
+
+def choose_sample(texts: Sequence[str], work: int, *, always: bool = False) -> Indices | None:
+    """The texts to embed for this much work. Unless `always`, None if it is best to embed them all."""
     costs = np.array([min(len(text.encode()), _BYTES_READ) + _BYTES_PER_CALL for text in texts])
-    if costs.sum() <= _SAVING_NEEDED * work:
+    if costs.sum() <= _SAVING_NEEDED * work and not always:
         return None
     order = np.argsort([digest([text]) for text in texts], kind="stable")
     count = np.searchsorted(np.cumsum(costs[order]), work, side="right")
@@ -51,13 +55,26 @@ def approximate(
     run: Run,
 ) -> Vectors:
     """A unit vector for each of these distinct, sorted texts, near the one that `embed` would give it."""
+    return fit_approximation(texts, tfidf[sample], sample, most_words, embed, run)(texts, tfidf, run)
+
+
+def fit_approximation(
+    texts: Sequence[str],
+    sampled_tfidf: Vectors,
+    sample: Indices,
+    most_words: int,
+    embed: Callable[[list[str]], Vectors],
+    run: Run,
+) -> Approximation:
+    """The regression, which serves any texts and has no more need of the model."""
     from sklearn.preprocessing import normalize  # slow to import
 
     sampled = [texts[row] for row in sample]
     targets = embed(sampled)
     mean_of_words = _word_means(texts, most_words, targets.shape[1], embed)
     known_words = mean_of_words(sampled)
-    known = np.hstack([tfidf[sample], known_words])
+    known = np.hstack([sampled_tfidf, known_words])
+    del sampled_tfidf
 
     def kernel(features: Vectors) -> Vectors:
         """exp(mean of the two cosines - 1), a Gaussian kernel."""
@@ -72,17 +89,20 @@ def approximate(
     gram[np.diag_indices_from(gram)] += _RIDGE
     run.check()
     weights = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), residuals - offset)
-    del gram
-    vectors = np.empty((len(texts), targets.shape[1]), np.float32)
 
-    def predict(start: int) -> None:
-        rows = slice(start, start + BLOCK_TEXTS)
-        words = mean_of_words(texts[rows])
-        correction = kernel(np.hstack([tfidf[rows], words])) @ weights
-        vectors[rows] = normalize(_WORD_WEIGHT * words + offset + correction)
+    def approximation(texts: Sequence[str], tfidf: Floats, run: Run) -> Vectors:
+        vectors = np.empty((len(texts), len(offset)), np.float32)
 
-    run.map(predict, range(0, len(texts), BLOCK_TEXTS), "approximating embeddings")
-    return vectors
+        def predict(start: int) -> None:
+            rows = slice(start, start + BLOCK_TEXTS)
+            words = mean_of_words(texts[rows])
+            correction = kernel(np.hstack([tfidf[rows], words])) @ weights
+            vectors[rows] = normalize(_WORD_WEIGHT * words + offset + correction)
+
+        run.map(predict, range(0, len(texts), BLOCK_TEXTS), "approximating embeddings")
+        return vectors
+
+    return approximation
 
 
 def _words(text: str) -> set[str]:

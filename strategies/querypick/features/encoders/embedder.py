@@ -77,7 +77,12 @@ def version_of(folder: Path, patterns: Sequence[str]) -> bytes:
 
 def narrowed(vectors: Vectors, width: int) -> Vectors:
     """The vectors in their leading principal directions, if they are wider than `width`."""
+    return narrowing(vectors, width)(vectors)
+
+
+def narrowing(vectors: Vectors, width: int) -> Callable[[Vectors], Vectors]:
+    """What puts any vectors in the directions of `narrowed`."""
     if width >= vectors.shape[1]:
-        return vectors
+        return lambda some: some
     directions: Vectors = np.linalg.eigh(vectors.T @ vectors)[1][:, : -width - 1 : -1]
-    return vectors @ directions
+    return lambda some: some @ directions

@@ -4,8 +4,9 @@ Two rows picked at random differ by a squared distance of 2 in a standardised nu
 whose levels differ. Dates and texts are weighted to match.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from querypick.strategies.space.moments import Profile
 
 _LARGEST = np.finfo(np.float64).max / 16  # leaves room for differences, and for small multiples of them
 _FARTHEST = 1e20  # deviations; stays within float32 when given its unit back
+_LEAST_PEAK = 10.0  # deviations
 _DAY = 86_400.0
 _CYCLES = {"time of day": _DAY, "day of the week": 7 * _DAY, "season": 365.2425 * _DAY}
 
@@ -42,19 +44,50 @@ class Block:
         return self.weight**2 * max(float(square - np.square(mean).sum()), 0.0)
 
 
-def standardise(columns: Sequence[Floats]) -> tuple[NDArray[np.float64], Profile]:
+Encode: TypeAlias = Callable[[Floats], Block]  # fitted to a column, and applied to any of its rows
+
+
+@dataclass(frozen=True)
+class Units:
+    """How some columns were imputed and standardised."""
+
+    medians: Floats
+    profile: Profile
+    peaks: Floats  # the farthest of the standardised values
+
+    def standardise(self, columns: Sequence[Floats]) -> NDArray[np.float64]:
+        """Other rows of the columns. A value far beyond all that were fitted is drawn in."""
+        values = _stacked(columns)
+        offsets = _deviations(np.where(np.isnan(values), self.medians[:, None], values), self.profile)
+        soften(offsets, np.maximum(self.peaks, _LEAST_PEAK))
+        return offsets
+
+
+def standardise(columns: Sequence[Floats]) -> tuple[NDArray[np.float64], Units]:
     """The columns side by side, imputed and at unit variance, a few far values aside; and what they were."""
-    values = np.array(columns, np.float64).clip(-_LARGEST, _LARGEST)
+    values = _stacked(columns)
     for row in np.flatnonzero(np.isnan(values).any(axis=1)):
         missing = np.isnan(values[row])
         values[row, missing] = 0 if missing.all() else np.median(values[row, ~missing])
-    profile = Profile.of_columns(np.sort(values).T, Run(threads=1))
+    ordered = np.sort(values)
+    profile = Profile.of_columns(ordered.T, Run(threads=1))
+    medians = ordered[:, [(ordered.shape[1] - 1) // 2, ordered.shape[1] // 2]].mean(axis=1)
+    peaks = np.abs(_deviations(ordered[:, [0, -1]], profile)).max(axis=0)
+    return _deviations(values, profile), Units(medians, profile, peaks)
+
+
+def _stacked(columns: Sequence[Floats]) -> NDArray[np.float64]:
+    return np.array(columns, np.float64).clip(-_LARGEST, _LARGEST)
+
+
+def _deviations(values: NDArray[np.float64], profile: Profile) -> NDArray[np.float64]:
+    """In place, from columns x rows to rows x columns."""
     offsets = values.T
     offsets -= profile.centre
     offsets -= profile.means
     with np.errstate(over="ignore"):
         offsets /= np.where(profile.stds > 0, profile.stds, np.inf)
-    return offsets.clip(-_FARTHEST, _FARTHEST, out=offsets), profile
+    return offsets.clip(-_FARTHEST, _FARTHEST, out=offsets)
 
 
 def standard_reach(profile: Profile) -> Floats:
@@ -62,44 +95,52 @@ def standard_reach(profile: Profile) -> Floats:
     return np.where(profile.far, STANDARD_REACH, np.inf)
 
 
-def mark_missing(values: Floats) -> list[Block]:
-    """A feature that tells an imputed cell from a real one, if the column has both."""
-    missing = np.isnan(values)
-    if missing.all() or not missing.any():
-        return []
-    return [Block(np.array([[0], [1]], np.float32), missing.astype(np.int32))]
+def mark_missing(values: Floats) -> Block:
+    """A feature that tells an imputed cell from a real one."""
+    return Block(np.array([[0], [1]], np.float32), np.isnan(values).astype(np.int32))
 
 
-def encode_category(ranks: Floats, most_levels: int) -> tuple[Block, str]:
-    """One feature a level. Missing is a level too, and the rarest levels share one."""
-    levels = (np.nan_to_num(ranks, nan=MISSING) - MISSING).astype(np.intp)
-    counts = np.bincount(levels)
+def fit_category(ranks: Floats, most_levels: int) -> tuple[Encode, str]:
+    """One feature a level. Missing is a level too, and the rarest levels share one.
+
+    A level that is not among these joins the rarest. If none share a feature, it has none.
+    """
+    counts = np.bincount(_levels(ranks))
     count = int(np.count_nonzero(counts))
     width = min(count, most_levels)
     own = np.argsort(counts, kind="stable")[-min(count, most_levels - 1) :]
-    features = np.full(len(counts), width - 1, np.int32)
+    features = np.full(len(counts) + 1, len(own), np.int32)
     features[np.sort(own)] = np.arange(len(own))
+    table = np.eye(len(own) + 1, width, dtype=np.float32)
     note = f"{count:,} levels" + (
         f", of which the {count - width + 1:,} rarest share one" if count > width else ""
     )
-    return Block(np.eye(width, dtype=np.float32), features[levels]), note
+    return lambda some: Block(table, features.take(_levels(some), mode="clip")), note
 
 
-def encode_date(seconds: Floats) -> tuple[Block, str]:
+def _levels(ranks: Floats) -> NDArray[np.intp]:
+    return (np.nan_to_num(ranks, nan=MISSING) - MISSING).astype(np.intp)
+
+
+def fit_date(seconds: Floats) -> tuple[Encode, str]:
     """The instant, and its place in each cycle that the column spans twice. Cycles get half the weight."""
-    instants, codes = np.unique(seconds, return_inverse=True)
-    known = instants[~np.isnan(instants)]
-    span = known[-1] - known[0] if len(known) else 0.0
+    known = seconds[~np.isnan(seconds)]
+    span = np.ptp(known) if len(known) else 0.0
     cycles = {
         name: period for name, period in _CYCLES.items() if span >= 2 * period and np.ptp(known % period) > 0
     }
-    trend = np.empty((len(instants), 1))
-    trend[codes], profile = standardise([seconds])
-    soften(trend, standard_reach(profile))
-    features = [trend * np.sqrt(0.5 if cycles else 1)]
-    for period in cycles.values():
-        angle = 2 * np.pi * (instants % period) / period
-        features.append(
-            np.nan_to_num(np.column_stack([np.cos(angle), np.sin(angle)])) / np.sqrt(2 * len(cycles))
-        )
-    return Block(np.hstack(features).astype(np.float32), codes), "read as " + ", ".join(["time", *cycles])
+    units = standardise([seconds])[1]
+
+    def encode(some: Floats) -> Block:
+        instants, codes = np.unique(some, return_inverse=True)
+        trend = units.standardise([instants])
+        soften(trend, standard_reach(units.profile))
+        features = [trend * np.sqrt(0.5 if cycles else 1)]
+        for period in cycles.values():
+            angle = 2 * np.pi * (instants % period) / period
+            features.append(
+                np.nan_to_num(np.column_stack([np.cos(angle), np.sin(angle)])) / np.sqrt(2 * len(cycles))
+            )
+        return Block(np.hstack(features).astype(np.float32), codes)
+
+    return encode, "read as " + ", ".join(["time", *cycles])

@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, TypeAlias
 
-from querypick.features.encoders.approximation import MOST_WORDS, SAMPLE_WORK, approximate, choose_sample
+import numpy as np
+
+from querypick.features.encoders.approximation import (
+    MOST_WORDS,
+    SAMPLE_WORK,
+    approximate,
+    choose_sample,
+    fit_approximation,
+)
 from querypick.features.encoders.cache import Caches, Vectors, digest, shared_caches
-from querypick.features.encoders.embedder import Embedder, narrowed
+from querypick.features.encoders.embedder import Embedder, narrowed, narrowing
 from querypick.features.encoders.hub import ModelError, OnFirstUse
 from querypick.features.encoders.sentences import DEFAULT_DIMENSIONS, load_embedder
-from querypick.features.encoders.tfidf import ngram_similarity, tfidf_vectors
+from querypick.features.encoders.tfidf import fit_tfidf, ngram_similarity, tfidf_vectors
 from querypick.features.limits import TEXT_DIMENSIONS, share_per_text
 from querypick.strategies import Run
 
@@ -28,7 +37,14 @@ _default_embedder = OnFirstUse(load_embedder)
 class EncodedTexts:
     parts: list[tuple[Vectors, float]]  # each with a row for each text, and its weight
     similarity: Vectors | None  # texts x classes
-    note: str
+
+    @classmethod
+    def of(cls, tfidf: Vectors, sentences: Vectors | None, similarity: Vectors | None) -> EncodedTexts:
+        parts = [(tfidf, 1.0)] if sentences is None else [(sentences, 1.0), (tfidf, TFIDF_WEIGHT)]
+        return cls(parts, similarity)
+
+
+EncodeTexts: TypeAlias = Callable[[Sequence[str], Run], EncodedTexts]
 
 
 @dataclass(frozen=True)
@@ -44,20 +60,20 @@ class TextEncoder:
     def name(self) -> str:
         return f"{self.embedder.name}+{TFIDF}" if self.embedder else TFIDF
 
-    def encode(self, texts: Sequence[str], columns: int, classes: Sequence[str], run: Run) -> EncodedTexts:
+    def encode(
+        self, texts: Sequence[str], columns: int, classes: Sequence[str], run: Run
+    ) -> tuple[EncodedTexts, str]:
         """Encode the distinct, sorted texts of one of so many `columns`; compare them with `classes`."""
         dimensions = share_per_text(TEXT_DIMENSIONS, columns)
         key = digest([_software(), str(dimensions), *texts])
         tfidf = self._fitted(key, len(texts), partial(tfidf_vectors, texts, dimensions, run))
-        note = f"TF-IDF of character n-grams, {tfidf.shape[1]} dimensions"
         if self.embedder is None:
             compare = partial(ngram_similarity, texts, classes, run)
             similarity = self._fitted(digest([key, *classes]), len(texts), compare) if any(classes) else None
-            return EncodedTexts([(tfidf, 1.0)], similarity, note)
+            return self._noted(EncodedTexts.of(tfidf, None, similarity))
 
-        embed = partial(self.embedder.embed, run=run, cache=self.caches.items if self.caches else None)
+        embed = partial(self._embed, run=run)
         sample = choose_sample(texts, share_per_text(self.sample_work, columns))
-        how = f"embedded with {self.embedder.name}"
         if sample is None:
             sentences = embed(texts)
         else:
@@ -66,15 +82,64 @@ class TextEncoder:
                 approximate, texts, tfidf, sample, share_per_text(MOST_WORDS, columns), embed, run
             )
             sentences = self._fitted(key, len(texts), estimate)
-            how = f"{len(sample):,} of {len(texts):,} texts {how} and the rest approximated"
-        similarity = None
-        if any(classes):
-            targets = embed(classes)
-            targets[[not text for text in classes]] = 0
-            similarity = sentences @ targets.T
+        similarity = sentences @ self._targets(classes, run).T if any(classes) else None
         sentences = narrowed(sentences, share_per_text(sentences.shape[1], columns))
-        note = f"{how}, {sentences.shape[1]} dimensions; {note}"
-        return EncodedTexts([(sentences, 1.0), (tfidf, TFIDF_WEIGHT)], similarity, note)
+        embedded = "" if sample is None else f"{len(sample):,} of {len(texts):,}"
+        return self._noted(EncodedTexts.of(tfidf, sentences, similarity), embedded)
+
+    def fit(
+        self, texts: Sequence[str], columns: int, classes: Sequence[str], run: Run
+    ) -> tuple[EncodeTexts, EncodedTexts, str]:
+        """As `encode`, for a sample of a column. It also gives what encodes any texts of that column.
+
+        That always approximates the sentence vectors, so it needs no model and can be sent elsewhere.
+        """
+        queries = classes if any(classes) and self.embedder is None else ()
+        transform = fit_tfidf(texts, share_per_text(TEXT_DIMENSIONS, columns), queries, run)
+
+        def by_tfidf(some: Sequence[str], run: Run) -> EncodedTexts:
+            both = transform(some, run)
+            tfidf, similarity = np.hsplit(both, [both.shape[1] - len(queries)])
+            return EncodedTexts.of(tfidf, None, similarity if queries else None)
+
+        if self.embedder is None:
+            return by_tfidf, *self._noted(by_tfidf(texts, run))
+        tfidf = transform(texts, run)
+        sample = choose_sample(texts, share_per_text(self.sample_work, columns), always=True)
+        assert sample is not None
+        words, embed = share_per_text(MOST_WORDS, columns), partial(self._embed, run=run)
+        approximation = fit_approximation(texts, tfidf[sample], sample, words, embed, run)
+        targets = self._targets(classes, run) if any(classes) else None
+        width = share_per_text(self.embedder.dimensions, columns)
+        narrow = narrowing(approximation([texts[at] for at in sample], tfidf[sample], run), width)
+
+        def beside(some: Sequence[str], tfidf: Vectors, run: Run) -> EncodedTexts:
+            # In float64, where the block that a text comes in leaves no trace in the result's bits.
+            sentences: Any = approximation(some, tfidf.astype(np.float64), run).astype(np.float64)
+            similarity = None if targets is None else (sentences @ targets.T).astype(np.float32)
+            return EncodedTexts.of(tfidf, narrow(sentences).astype(np.float32), similarity)
+
+        noted = self._noted(beside(texts, tfidf, run), f"{len(sample):,}")
+        return lambda some, run: beside(some, transform(some, run), run), *noted
+
+    def _embed(self, texts: Sequence[str], run: Run) -> Vectors:
+        assert self.embedder is not None
+        return self.embedder.embed(texts, run, self.caches.items if self.caches else None)
+
+    def _targets(self, classes: Sequence[str], run: Run) -> Vectors:
+        targets = self._embed(classes, run)
+        targets[[not text for text in classes]] = 0
+        return targets
+
+    def _noted(self, encoded: EncodedTexts, embedded: str = "") -> tuple[EncodedTexts, str]:
+        """`embedded` says how many texts the model read, if not all."""
+        widths = [vectors.shape[1] for vectors, _ in encoded.parts]
+        note = f"TF-IDF of character n-grams, {widths[-1]} dimensions"
+        if self.embedder is None:
+            return encoded, note
+        how = f"embedded with {self.embedder.name}"
+        how = f"{embedded} texts {how} and the rest approximated" if embedded else how
+        return encoded, f"{how}, {widths[0]} dimensions; {note}"
 
     def _fitted(self, key: bytes, rows: int, compute: partial[Vectors]) -> Vectors:
         return self.caches.columns.matrix(key, rows, compute) if self.caches else compute()

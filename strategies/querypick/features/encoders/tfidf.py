@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,31 +21,53 @@ _FIT_TEXTS = 20_000
 _POWER_STEPS = 3
 _DIRECTIONS_AT_ONCE = 64
 
+Weigh: TypeAlias = Callable[[Sequence[str]], Any]  # texts to sparse TF-IDF rows
+Transform: TypeAlias = Callable[[Sequence[str], Run], NDArray[np.float32]]  # texts to dense rows
+
 
 def tfidf_vectors(texts: Sequence[str], dimensions: int, run: Run) -> NDArray[np.float32]:
     """A unit vector for each of these distinct, sorted texts.
 
     The weights and directions are fitted on a bounded sample, so time is linear in the texts.
     """
-    from sklearn.preprocessing import normalize  # slow to import, and a table without texts needs none of it
-
     weigh, sample = _fit_weights(texts, run)
     directions = _leading_directions(sample, dimensions, run)
     if sample.shape[0] == len(texts):
-        return np.asarray(normalize(sample @ directions))
+        return _unit(sample @ directions)
     del sample
-    return _by_blocks(texts, directions.shape[1], lambda block: normalize(weigh(block) @ directions), run)
+    return _projection(weigh, directions)(texts, run)
 
 
 def ngram_similarity(texts: Sequence[str], queries: Sequence[str], run: Run) -> NDArray[np.float32]:
     """The cosine of each text to each query."""
-    weigh = _fit_weights(texts, run)[0]
-    targets = weigh(queries).T.tocsr()
-    return _by_blocks(texts, len(queries), lambda block: (weigh(block) @ targets).toarray(), run)
+    return _projection(_fit_weights(texts, run)[0], np.empty((0, 0), np.float32), queries)(texts, run)
 
 
-def _fit_weights(texts: Sequence[str], run: Run) -> tuple[Callable[[Sequence[str]], Any], Any]:
-    """What turns texts into sparse TF-IDF rows, and the rows of the sample that it was fitted on."""
+def fit_tfidf(texts: Sequence[str], dimensions: int, queries: Sequence[str], run: Run) -> Transform:
+    """What gives any texts these texts' `tfidf_vectors` and `ngram_similarity`, side by side."""
+    weigh, sample = _fit_weights(texts, run)
+    return _projection(weigh, _leading_directions(sample, dimensions, run), queries)
+
+
+def _projection(weigh: Weigh, directions: NDArray[np.float32], queries: Sequence[str] = ()) -> Transform:
+    targets = weigh(queries).T.tocsr() if queries else None
+
+    def project(block: Sequence[str]) -> NDArray[np.float32]:
+        weighted = weigh(block)
+        vectors = _unit(weighted @ directions) if directions.size else np.empty((len(block), 0), np.float32)
+        return vectors if targets is None else np.hstack([vectors, (weighted @ targets).toarray()])
+
+    return lambda texts, run: _by_blocks(texts, directions.shape[1] + len(queries), project, run)
+
+
+def _unit(vectors: Any) -> NDArray[np.float32]:
+    from sklearn.preprocessing import normalize  # slow to import, and a table without texts needs none of it
+
+    return np.asarray(normalize(vectors))
+
+
+def _fit_weights(texts: Sequence[str], run: Run) -> tuple[Weigh, Any]:
+    """The weighting, and the rows of the sample that it was fitted on."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
     mean_length = sum(map(len, texts)) / len(texts)

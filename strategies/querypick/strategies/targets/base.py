@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
 import numpy as np
 
 from querypick.common.choices import ClassifierName
+from querypick.strategies.models.prior import Prior
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
 from querypick.strategies.numerics.blocks import (
     Embedding,
@@ -72,6 +73,7 @@ class Problem:
     column_groups: Indices | None = None  # for each dense column, which of a table's columns it came from
     prior: Floats | None = None  # what the classes' names say of each row; only for `auto`
     labeled_prior: Floats | None = None
+    extend_prior: Callable[[Matrix, Floats], Floats] | None = None  # see `Prior`
     has_goal: bool = False  # if so, what counts is the errors left in this pool, and not the model
     origin: Self | None = None  # the pool that this one was derived from
 
@@ -275,7 +277,7 @@ class Target(ABC):
 
     def prior(
         self, parts: list[Matrix], similarity: Floats, groups: Indices | None, run: Run
-    ) -> Floats | None:
+    ) -> Prior | None:
         """What the `similarity` of the rows of all `parts` to each class's name says, if anything."""
         return None
 
@@ -289,6 +291,10 @@ class Target(ABC):
     @abstractmethod
     def doubts(self, problem: Problem) -> Floats:
         """From 0 to 1 for every row: how unsure the model is."""
+
+    def absolute_doubts(self, problem: Problem) -> Floats:
+        """In the order of `doubts`, and comparable between parts of a pool."""
+        return problem.doubts
 
     def uncertainty(self, problem: Problem, measure: Measure) -> Floats:
         """Every row's score by a measure that is on offer. Those of disagreement are at least 0."""

@@ -8,7 +8,7 @@ from querypick.common.choices import ClassifierName
 from querypick.common.errors import InvalidInput
 from querypick.strategies.models.classifiers import Classifier, single_model
 from querypick.strategies.models.ensemble import Ensemble, fit_classifier
-from querypick.strategies.models.prior import class_prior
+from querypick.strategies.models.prior import Prior, class_prior
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
 from querypick.strategies.numerics.measures import entropy
 from querypick.strategies.run import Run
@@ -87,7 +87,7 @@ class Classes(Target):
 
     def prior(
         self, parts: list[Matrix], similarity: Floats, groups: Indices | None, run: Run
-    ) -> Floats | None:
+    ) -> Prior | None:
         return class_prior(parts, similarity, groups, run) if similarity.shape[1] > 1 else None
 
     def fit(self, problem: Problem, unlabeled: Matrix) -> Classifier | Ensemble:

@@ -71,6 +71,9 @@ class Numbers(Target):
     def doubts(self, problem: Problem) -> Floats:
         return relative_variances(problem.outputs[:, SPREAD])
 
+    def absolute_doubts(self, problem: Problem) -> Floats:
+        return problem.outputs[:, SPREAD]
+
     def uncertainty(self, problem: Problem, measure: Measure) -> Floats:
         if measure == "least_confidence" or problem.members is None:
             return problem.doubts

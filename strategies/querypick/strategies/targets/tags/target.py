@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import entr
 
 from querypick.common.errors import InvalidInput
-from querypick.strategies.models.prior import tag_prior
+from querypick.strategies.models.prior import Prior, tag_prior
 from querypick.strategies.models.tagger import Tagger
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
 from querypick.strategies.numerics.blocks import map_rows
@@ -80,7 +80,7 @@ class Tags(Target):
 
     def prior(
         self, parts: list[Matrix], similarity: Floats, groups: Indices | None, run: Run
-    ) -> Floats | None:
+    ) -> Prior | None:
         return tag_prior(similarity) if similarity.any() else None
 
     def fit(self, problem: Problem, unlabeled: Matrix) -> Tagger:
