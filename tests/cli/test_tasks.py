@@ -277,7 +277,7 @@ def test_a_regressors_columns(select, querypick):
         ("--label value --task regression --ignore tags --strategy margin", "least_confidence"),
         ("--label tags --task multilabel --max-error 5% --tolerance 1", "it is for --task regression"),
         ("--label tags --task multilabel --model-value x", "it is for --task regression"),
-        ("--label value --task regression --scheduler localhost:1", "Dask serves only classification"),
+        ("--label a --label b --task multilabel --scheduler localhost:1", "tags must stand in one column"),
         ("--label value --budget 5 --scheduler localhost:1", "--budget cannot go with --scheduler"),
         ("--new-label spans --item-probabilities x --max-error 5%", "no meaning with --item-probabilities"),
     ],

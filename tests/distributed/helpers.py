@@ -4,10 +4,12 @@ from itertools import pairwise
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from querypick import distributed
+from tests.features.test_text import TOPICS, questions
 from tests.strategies.helpers import pick, problem
 
 
@@ -68,11 +70,54 @@ class Folder:
         }
 
     def write(self, path, edges=(0, 100, 170, 240), table=None, **options):
-        path.mkdir(exist_ok=True)
-        table = self.table if table is None else table
-        for number, (start, stop) in enumerate(pairwise(edges)):
-            pq.write_table(table[start:stop], path / f"part-{number}.parquet", **options)
-        return path
+        return write_parts(path, self.table if table is None else table, edges, **options)
 
     def expected_rows(self, strategy, **fields):
         return self.pool[pick(strategy, **self.problem, **fields).indices].tolist()
+
+
+class Tickets:
+    """A table of texts, numbers, a category and a date, with three kinds of label in every fifth row."""
+
+    def __init__(self, rows=300):
+        rng = np.random.default_rng(1)
+        texts, topics = questions(rows)
+        days = pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(900, size=rows), "D")
+        self.cells = texts.assign(
+            amount=np.where(rng.random(rows) < 0.1, np.nan, rng.normal(50, 9, rows)),
+            city=rng.choice(["Oslo", "Lima", "Pune"], rows),
+            opened=days.strftime("%Y-%m-%d"),
+        )
+        self.is_labeled = np.arange(rows) % 5 == 0
+        self.pool = np.flatnonzero(~self.is_labeled)
+        names = np.array(list(TOPICS))[topics].tolist()
+        abroad = (self.cells["city"] == "Lima").tolist()
+        self.truth = {
+            "classification": names,
+            "regression": (10 * topics + 5 * np.array(abroad) + rng.normal(0, 0.3, rows)).tolist(),
+            "multilabel": [["cards"] * (not a) + ["abroad"] * b for a, b in zip(topics, abroad, strict=True)],
+        }
+
+    def table(self, task="classification", **changed):
+        labels = pa.array(self.truth[task], mask=~self.is_labeled)
+        cells = pa.Table.from_pandas(self.cells.assign(**changed), preserve_index=False)
+        ids = pa.array(f"t-{row}" for row in range(len(cells)))
+        return cells.append_column("ticket", ids).append_column("label", labels)
+
+    def write(self, path, edges=(0, 0, 120, 121, 300), task="classification", **changed):
+        return write_parts(path, self.table(task, **changed), edges)
+
+    def with_cell(self, column, row, cell):
+        return {column: self.cells[column].astype(str).mask(self.cells.index == row, cell)}
+
+    def for_one_machine(self, task="classification"):
+        labels = [self.truth[task][row] for row in np.flatnonzero(self.is_labeled)]
+        cells = {"unlabeled": self.cells[~self.is_labeled], "labeled": self.cells[self.is_labeled]}
+        return cells | {"labels": labels, "task": task}
+
+
+def write_parts(path, table, edges, **options):
+    path.mkdir(exist_ok=True)
+    for number, (start, stop) in enumerate(pairwise(edges)):
+        pq.write_table(table[start:stop], path / f"part-{number}.parquet", **options)
+    return path

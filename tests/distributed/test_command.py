@@ -1,4 +1,4 @@
-"""`querypick select DIR --scheduler ADDRESS`."""
+"""`querypick select` and `querypick predict` with `--scheduler ADDRESS`."""
 
 import json
 import socket
@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from querypick.cli import cluster as on_dask
 from querypick.cli.main import main
-from querypick.cli.select import distributed as select_distributed
-from tests.distributed.helpers import Folder
+from tests.distributed.helpers import Folder, Tickets
 
 DATA = Folder()
 
@@ -21,8 +21,8 @@ def run(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
     DATA.write(tmp_path / "pool")
 
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["querypick", "select", *line.split()])
+    def command(line, call="select"):
+        monkeypatch.setattr(sys, "argv", ["querypick", call, *line.split()])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code, *capsys.readouterr()
@@ -102,7 +102,7 @@ def test_a_missing_extra_is_named(run, on_cluster, monkeypatch):
 
 
 def test_a_scheduler_that_does_not_answer(run, monkeypatch):
-    monkeypatch.setattr(select_distributed, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(on_dask, "CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{reserved.getsockname()[1]}"
@@ -116,3 +116,23 @@ def test_a_services_variables_do_not_stop_a_run_on_a_cluster(run, on_cluster, mo
         monkeypatch.setenv(f"QUERYPICK_{name}", "1")
     code, _, err = run(f"{on_cluster} --id id --strategy random --quiet")
     assert code == 0, err
+
+
+def test_a_table_is_selected_from_and_labeled_as_one_file_is(run, on_cluster, tmp_path):
+    tickets, whole = Tickets(), "whole.parquet --label label"
+    tickets.write(tmp_path / "pool")
+    pq.write_table(tickets.table(), "whole.parquet")
+    options = "--id ticket --column-type city=ignored --describe cards=plastic --embedding-model tfidf"
+    spread, local = (json.loads(run(f"{pool} {options} --format json")[1]) for pool in (on_cluster, whole))
+    assert [pick["id"] for pick in spread["picks"]] == [pick["id"] for pick in local["picks"]]
+    assert (spread["columns"], spread["encoder"]) == (local["columns"], "tfidf")
+
+    code, out, err = run(f"{on_cluster} {options} --out labeled", "predict")
+    assert (code, out.splitlines()[0]) == (0, "People labeled 60 of 300 rows (20%), and the model 240.")
+    assert "ignored: city (set by the caller)" in err
+    run(f"{whole} {options} --out labeled.parquet", "predict")
+    names = ["ticket", "label", "querypick_source", "querypick_confidence"]
+    written, expected = (pd.read_parquet(path, columns=names) for path in ("labeled", "labeled.parquet"))
+    pd.testing.assert_frame_equal(written, expected, atol=2e-4, check_dtype=False)
+    assert "--out: labeled holds earlier predictions" in run(f"{on_cluster} --out labeled", "predict")[2]
+    assert "--filled cannot go with" in run(f"{on_cluster} --out more --filled a.csv", "predict")[2]

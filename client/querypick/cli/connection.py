@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from querypick.cli.parsing import Displaces, UserError, option
+from querypick.cli.parsing import Displaces, UserError, option, option_names
 
 if TYPE_CHECKING:
     from querypick.client import Client, Tls
+
+
+CLUSTER = "Pools larger than one machine"
 
 
 def cache_dir() -> str:
@@ -34,7 +37,7 @@ EmbeddingModelOption = Annotated[
         "embedding-model",
         "Without --server: a sentence model (hub name or folder) for text, or tfidf for none.",
     ),
-    Displaces("server", "embeddings", "scheduler"),
+    Displaces("server", "embeddings"),
 ]
 
 
@@ -101,3 +104,10 @@ class Connection:
             tls=self.security.for_client(),
             allow_plaintext_token=self.allow_plaintext_token,
         )
+
+
+SchedulerOption = Annotated[
+    str | None,
+    option(CLUSTER, "scheduler", "ADDRESS", "Run on this Dask cluster; FILE is a folder of Parquet files."),
+    Displaces(*option_names(Connection), even_as_variable=True),
+]

@@ -1,11 +1,12 @@
 """Rows, inputs and figures as the commands put them into words."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from querypick.cli.inputs import Inputs, Split
 from querypick.client import Accuracy, Column, Complete, Find
-from querypick.common.phrases import counted, quoted, shortened
+from querypick.common.phrases import counted, listed, quoted, shortened
 from querypick.files.cells import as_text
 from querypick.files.rounds.filled import Sheet
 from querypick.files.rounds.keys import readable_columns
@@ -14,6 +15,7 @@ from querypick.files.table import UNNAMED, Rows
 _PREVIEW_CHARACTERS = 240
 _PREVIEW_COLUMNS = 12
 _SHEETS_SHOWN = 3
+_NAMES_SHOWN = 8
 
 
 def previews(inputs: Inputs, rows: Rows, columns: Sequence[Column]) -> list[str]:
@@ -47,6 +49,17 @@ def describe_inputs(inputs: Inputs, split: Split) -> Iterator[str]:
         labeled = f"{len(split.labels):,} labeled ({inputs.dataset.kind.summary(split.labels)})"
     waiting = f", {len(labeling.pending):,} waiting on a sheet" if labeling.pending else ""
     yield f"{table.path}: {counted(len(table), 'row')}, {labeled}{waiting}"
+
+
+def describe_reading(columns: Sequence[Column], encoder: str | None) -> Iterator[str]:
+    by_type = defaultdict(list)
+    for column in columns:
+        by_type[column.type].append(
+            f"{column.name} ({column.note})" if column.type == "ignored" else column.name
+        )
+    yield from (f"  {kind}: {listed(names, _NAMES_SHOWN, str)}" for kind, names in by_type.items())
+    if encoder:
+        yield f"  encoder: {encoder}"
 
 
 def _describe_sheets(sheets: Sequence[Sheet]) -> Iterator[str]:

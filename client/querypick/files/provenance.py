@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 
-from querypick.common.label_cells import SOURCE_COLUMN, fold
+from querypick.common.label_cells import (
+    CONFIDENCE_COLUMN,
+    INTERVAL_COLUMNS,
+    MODEL,
+    PERSON,
+    SOURCE_COLUMN,
+    fold,
+)
 from querypick.common.phrases import quoted
 from querypick.files.cells import as_text
 from querypick.files.errors import FileError
 from querypick.files.table import OWN_PREFIX, Table
 
-CONFIDENCE_COLUMN = f"{OWN_PREFIX}confidence"
-INTERVAL_COLUMNS = (f"{OWN_PREFIX}low", f"{OWN_PREFIX}high")
 PREDICTED_PREFIX = f"{OWN_PREFIX}predicted_"
 """With the label column's name: a copy of the model's labels, which shows if someone has changed one."""
-PERSON, MODEL = "person", "model"
 
 
 def provenance_columns(table: Table, columns: Sequence[str]) -> list[str]:

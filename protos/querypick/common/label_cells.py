@@ -8,6 +8,9 @@ from typing import Any
 
 SOURCE_COLUMN = "querypick_source"
 """In a file that `querypick predict` wrote: whether a person or the model gave each row's label."""
+PERSON, MODEL = "person", "model"
+CONFIDENCE_COLUMN = "querypick_confidence"
+INTERVAL_COLUMNS = ("querypick_low", "querypick_high")
 
 _WHOLE = re.compile(r"([-+]?\d+)[.,]0{1,2}")
 _PRINTED_LIST = re.compile(r"\[(?:'[^']*',?\s*)+\]")  # as pandas and numpy write one

@@ -25,7 +25,7 @@ def read_tags(
     A cell that is empty, or one of the words in `no_label`, gives None. Tags may also be joined by `#`, `;`
     or `,`, if the column or `classes` shows that the parts are tags. A name in `classes` is never split.
     """
-    texts, declared = _answers(cells, no_label), set(classes)
+    texts, declared = answers(cells, no_label), set(classes)
     tags: dict[str | None, list[str]] = {}
     joined: dict[str | None, list[str]] = {}
     for cell, text in texts.items():
@@ -68,7 +68,7 @@ def read_values(
 
     The decimal mark is the one that fits every cell, and `mark` if both do.
     """
-    texts = _answers(cells, no_label)
+    texts = answers(cells, no_label)
     unit = shared_unit(list(texts.values()))
     marks: tuple[DecimalMark, ...] = (mark, "comma" if mark == "point" else "point")
     readings = [
@@ -84,7 +84,7 @@ def read_values(
     return [values.get(cell) for cell in cells]
 
 
-def _answers(cells: Sequence[str | None], no_label: Iterable[str]) -> dict[str | None, str]:
+def answers(cells: Sequence[str | None], no_label: Iterable[str]) -> dict[str | None, str]:
     """The text of each distinct cell that has a label."""
     gaps = {"", *(_gap_key(word) for word in no_label)}
     return {cell: cell.strip() for cell in dict.fromkeys(cells) if cell and _gap_key(cell) not in gaps}

@@ -1,4 +1,4 @@
-"""The entry point: from the caller's arguments to a source, a route and the picks."""
+"""The entry points: from the caller's arguments to a prepared pool, and on to its picks or its labels."""
 
 import os
 import sys
@@ -8,33 +8,28 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from dask.array import Array
-from dask.base import is_dask_collection
 
 from distributed import default_client
-from querypick.common.arrays import as_array, column_names
-from querypick.common.choices import ClassifierName, Scaling
+from querypick.common.arrays import column_names
+from querypick.common.choices import ClassifierName, Scaling, Task
 from querypick.common.class_columns import classes_of_columns
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.common.labels import Label, Wording
-from querypick.common.results import BasePicks
+from querypick.common.results import BasePicks, Column
 from querypick.distributed.cluster import Cluster
-from querypick.distributed.partitions.blocks import Block, Place, Source, as_floats
+from querypick.distributed.partitions.blocks import MissingNumber, Place
 from querypick.distributed.partitions.columns import Columns
-from querypick.distributed.partitions.dask_collections import (
-    columns_in_order,
-    from_arrays,
-    from_frame,
-    to_arrow,
-)
-from querypick.distributed.partitions.labels import WORDING, given_labels
-from querypick.distributed.partitions.parquet import from_parquet
-from querypick.distributed.selection.methods import SAMPLE_ROWS, SUPPORTED, choose
+from querypick.distributed.partitions.dask_collections import columns_in_order
+from querypick.distributed.partitions.labels import LABEL_KINDS, WORDING
+from querypick.distributed.partitions.sources import labeled_block, open_source
+from querypick.distributed.selection.job import Job
+from querypick.distributed.selection.methods import FOR_ALL_TASKS, SAMPLE_ROWS, SUPPORTED, choose
 from querypick.distributed.selection.pool import Outcome, PartitionedPool
-from querypick.distributed.selection.preparation import prepare
-from querypick.distributed.selection.scores import drafting, write_scores
+from querypick.distributed.selection.predictions import predictions_output, write_predictions
+from querypick.distributed.selection.preparation import prepare_matrix
+from querypick.distributed.selection.scores import SCORES, write_scores
+from querypick.distributed.selection.tables import TableOptions, prepare_table
 from querypick.engine import Query
 from querypick.engine.checks import check_options
 from querypick.engine.fallback import check_features
@@ -49,7 +44,26 @@ class PartitionedPicks(BasePicks):
     places: list[Place]  # each pick's file or partition, and its row in there
     features: list[str]  # the columns that were features; empty for an array
     pool_size: int  # of the unlabeled rows
-    labels: list[Label]  # of each labeled row
+    labels: list[Any]  # of each labeled row
+    task: Task
+    columns: list[Column]  # how a table's columns were read; empty for a matrix
+    encoder: str | None  # what read the texts
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartitionedPredictions:
+    """What `predict` wrote. The other fields are as in `PartitionedPicks`."""
+
+    folder: Path
+    by_people: int  # rows whose label was kept
+    by_model: int
+    classes: list[Label]
+    classifier: str | None
+    scaling: str
+    features: list[str]
+    columns: list[Column]
+    encoder: str | None
+    warnings: list[str]
 
 
 def select(
@@ -65,6 +79,11 @@ def select(
     ids: Any = None,
     probabilities: Any = None,
     classes: Iterable[Label] | None = None,
+    task: Task = "classification",
+    column_types: Mapping[str, str] | None = None,
+    descriptions: Mapping[Label, str] | None = None,
+    embedding_model: str | None = None,
+    cache_dir: str | None = None,
     strategy: str = "auto",
     params: Mapping[str, object] | None = None,
     batch_size: int = 10,
@@ -81,7 +100,7 @@ def select(
 ) -> PartitionedPicks:
     """Pick the rows of a partitioned pool that are most worth labeling next.
 
-    Arguments that are not listed here are those of the SDK's `Client.select`.
+    Arguments that are not listed here are those of the SDK's `Client.select` and `Client.local`.
 
     Args:
         pool: A Dask array or data frame, or the path of a folder of Parquet files. None if `probabilities`
@@ -89,12 +108,13 @@ def select(
         labeled: Labeled rows from outside the pool, as an array or a pandas frame, with their `labels`.
         client: A `distributed.Client`; by default the current one. No cluster is ever started.
         label: The pool's column of labels. A row whose cell is empty, or one of `unlabeled_as`, is unlabeled.
-        features: Columns of numbers or of lists of numbers. By default the one column of lists, or else all
-            columns of numbers, apart from those in `ignore`.
+        features: The columns that describe the rows. By default the one column of lists of numbers, or else
+            all columns, apart from those in `ignore`.
         ids: A column's name, or for an array, an array with an entry for each row. So is `probabilities`,
             which beside an array may also be a frame whose columns are named after the classes.
         exclude: Rows never to return, numbered like the result's `indices`. So is `pending`.
-        sample_size: About how many rows stand for the pool in a batch strategy's last choice.
+        sample_size: About how many rows stand for the pool in a batch strategy's last choice, and when a
+            table's features are fitted.
         scores: A folder for every unlabeled row's score. With `overwrite`, it may hold earlier scores.
         progress: True to show it on standard error, or a function of (stage, done, total).
         wording: What messages about labels call the options, for a program that has its own.
@@ -108,46 +128,175 @@ def select(
     if strategy not in SUPPORTED:
         problem = "does not run on partitions" if strategy in STRATEGIES else "is unknown"
         raise InvalidInput("strategy", f"{strategy!s:.60} {problem}; choose from {', '.join(SUPPORTED)}")
+    _check_task(task, strategy, probabilities=probabilities, scores=scores)
     query = Query(
         strategy=make_strategy(strategy, params),
+        task=task,
         batch_size=batch_size,
         exclude=exclude,
         pending=pending,
         classifier=classifier,
         scaling=scaling,
     )
+    options = TableOptions(sample_size, descriptions or {}, embedding_model, cache_dir)
     _check_options(query, sample_size)
-    client = _current_client() if client is None else client
-    run = Run(seed, on_progress=_print_progress if progress is True else progress or None)
-    folder = Path(pool) if isinstance(pool, str | os.PathLike) else None
-    wanted = Columns(
-        features=None if features is None else _names(features),
-        label=label,
-        ignore=_names(ignore),
-        blanks=_names(unlabeled_as),
-    )
-    values = [] if labels is None else given_labels(labels, "labels", as_cells=label is not None)
-    declared = None if classes is None else given_labels(classes, "classes", as_cells=label is not None)
-    if (header := column_names(probabilities)) is not None:
-        found, orders = classes_of_columns(values, declared, {"probabilities": header}, wording)
-        declared = found.values or None
-        probabilities = columns_in_order(probabilities, orders.get("probabilities"))
+    wanted = _columns(label, unlabeled_as, features, ignore, column_types, task)
+    if probabilities is not None and not column_types and not query.strategy.needs_features:
+        wanted = replace(wanted, is_table=False)  # encoding would cost much, and change no score
+    inputs = _Inputs(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
+    client, run = _client(client), _run(seed, progress)
     with ExitStack() as stack:
         stack.enter_context(single_threaded_blas())
-        draft = None if scores is None else stack.enter_context(drafting(Path(scores), folder, overwrite))
-        source = _open(pool if folder is None else folder, wanted, probabilities, ids, run)
-        has_features = pool is not None and source.features != []
-        if not has_features:
-            check_features(query.strategy, "pool")
-        given = _labeled_block(labeled, values, source.features, has_features=has_features)
-        prepared = prepare(Cluster(client, source, run), query, given, declared, wording, Run(seed))
+        if scores is not None:
+            draft = stack.enter_context(SCORES.drafting(Path(scores), inputs.folder, overwrite))
+        prepared = inputs.prepare(client, query, options, run)
         choice = choose(prepared, query.strategy, batch_size, sample_size)
-        warnings = [*source.warnings, *prepared.warnings, *choice.result.warnings]
-        if draft is not None:
+        warnings = [*prepared.cluster.source.warnings, *prepared.warnings, *choice.result.warnings]
+        if scores is not None:
             scorer = choice.scorer()
             write_scores(prepared, scorer, draft)
             warnings += scorer.warnings
-    return _picks(choice, prepared, warnings)
+    return _picks(choice, prepared, task, warnings)
+
+
+def predict(
+    pool: Any,
+    labeled: Any = None,
+    labels: Any = None,
+    *,
+    out: str | os.PathLike[str],
+    client: Any = None,
+    label: str | None = None,
+    unlabeled_as: Sequence[object] = (),
+    features: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] = (),
+    ids: Any = None,
+    probabilities: Any = None,
+    classes: Iterable[Label] | None = None,
+    task: Task = "classification",
+    column_types: Mapping[str, str] | None = None,
+    descriptions: Mapping[Label, str] | None = None,
+    embedding_model: str | None = None,
+    cache_dir: str | None = None,
+    classifier: ClassifierName = "auto",
+    scaling: Scaling = "auto",
+    seed: int = 0,
+    sample_size: int = SAMPLE_ROWS,
+    overwrite: bool = False,
+    progress: bool | Callable[[str, int, int], Any] = False,
+    wording: Wording = WORDING,
+) -> PartitionedPredictions:
+    """Have the workers write a label for every row of the pool, as Parquet files in the folder `out`.
+
+    People's labels are kept, and the model labels the rest. The folder appears only when it is complete. With
+    `overwrite`, it may hold earlier predictions. The other arguments and the errors are those of `select`.
+    """
+    _check_task(task, "auto", probabilities=probabilities)
+    query = Query(strategy=make_strategy("auto", None), task=task, classifier=classifier, scaling=scaling)
+    options = TableOptions(sample_size, descriptions or {}, embedding_model, cache_dir)
+    _check_options(query, sample_size)
+    wanted = _columns(label, unlabeled_as, features, ignore, column_types, task)
+    if probabilities is not None:
+        wanted = replace(wanted, features=(), is_table=False, types={})
+    inputs = _Inputs(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
+    client, run = _client(client), _run(seed, progress)
+    output = predictions_output(label, ids if isinstance(ids, str) else None)
+    with single_threaded_blas(), output.drafting(Path(out), inputs.folder, overwrite) as draft:
+        prepared = inputs.prepare(client, query, options, run)
+        write_predictions(prepared, wanted.label_kind, draft)
+    context, cluster = prepared.context, prepared.cluster
+    return PartitionedPredictions(
+        folder=Path(out),
+        by_people=cluster.total.rows - prepared.size,
+        by_model=prepared.size,
+        classes=prepared.classes,
+        classifier=None if context.model is None else context.classifier_name,
+        scaling=context.space.scaling,
+        features=list(cluster.source.features or ()),
+        columns=prepared.columns,
+        encoder=prepared.encoder or None,
+        warnings=[*cluster.source.warnings, *prepared.warnings],
+    )
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """The rows and labels, as the caller gave them."""
+
+    pool: Any
+    labeled: Any
+    labels: Any
+    wanted: Columns
+    ids: Any
+    probabilities: Any
+    classes: Iterable[Label] | None
+    wording: Wording
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.pool) if isinstance(self.pool, str | os.PathLike) else None
+
+    def prepare(self, client: Any, query: Query, options: TableOptions, run: Run) -> PartitionedPool:
+        kind, as_cells, probabilities = (
+            self.wanted.label_kind,
+            self.wanted.label is not None,
+            self.probabilities,
+        )
+        values = [] if self.labels is None else kind.given(self.labels, as_cells=as_cells)
+        declared = None if self.classes is None else kind.declared(self.classes, as_cells=as_cells)
+        if (header := column_names(probabilities)) is not None:
+            found, orders = classes_of_columns(values, declared, {"probabilities": header}, self.wording)
+            declared = found.values or None
+            probabilities = columns_in_order(probabilities, orders.get("probabilities"))
+
+        def read(wanted: Columns) -> PartitionedPool:
+            source = open_source(self.folder or self.pool, wanted, probabilities, self.ids, client, run)
+            has_features = self.pool is not None and source.features != []
+            if not has_features:
+                check_features(query.strategy, "pool")
+            given = labeled_block(self.labeled, values, source, has_features=has_features)
+            job = Job(Cluster(client, source, run), query, given, kind, declared, self.wording, Run(run.seed))
+            return prepare_matrix(job) if source.column_types is None else prepare_table(job, options, run)
+
+        try:
+            return read(self.wanted)
+        except MissingNumber:  # only a pass can tell that columns of numbers are not a matrix
+            return read(replace(self.wanted, is_table=True))
+
+
+def _columns(
+    label: str | None,
+    blanks: Sequence[object],
+    features: str | Sequence[str] | None,
+    ignore: str | Sequence[str],
+    types: Mapping[str, str] | None,
+    task: Task,
+) -> Columns:
+    for name in (name for name, kind in (types or {}).items() if kind == "image"):
+        raise InvalidInput("column_types", "Dask does not read images; pass their embeddings", column=name)
+    return Columns(
+        features=None if features is None else _names(features),
+        label=label,
+        ignore=_names(ignore),
+        blanks=_names(blanks),
+        label_kind=LABEL_KINDS[task],
+        is_table=True if types else None,
+        types=dict(types or {}),
+    )
+
+
+def _check_task(task: Task, strategy: str, **for_classes: object) -> None:
+    if task not in LABEL_KINDS:
+        raise InvalidInput("task", f"must be one of {', '.join(LABEL_KINDS)}")
+    if task == "classification":
+        return
+    if strategy not in FOR_ALL_TASKS:
+        choices = ", ".join(FOR_ALL_TASKS)
+        raise InvalidInput(
+            "strategy", f"{strategy} does not run on partitions for {task}; choose from {choices}"
+        )
+    for field in (field for field, given in for_classes.items() if given is not None):
+        raise InvalidInput(field, f"on Dask, these are only for classification, and not for {task}")
 
 
 def _check_options(query: Query, sample_size: int) -> None:
@@ -158,11 +307,15 @@ def _check_options(query: Query, sample_size: int) -> None:
         raise InvalidInput("sample_size", f"must be at least 1, not {sample_size}")
 
 
-def _current_client() -> Any:
+def _client(given: Any) -> Any:
     try:
-        return default_client()  # type: ignore[no-untyped-call]
+        return default_client() if given is None else given  # type: ignore[no-untyped-call]
     except ValueError:
         raise InvalidInput("client", "there is none; pass distributed.Client(ADDRESS)") from None
+
+
+def _run(seed: int, progress: bool | Callable[[str, int, int], Any]) -> Run:
+    return Run(seed, on_progress=_print_progress if progress is True else progress or None)
 
 
 def _print_progress(stage: str, done: int, total: int) -> None:
@@ -173,41 +326,7 @@ def _names(given: Any) -> list[str]:
     return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
 
 
-def _open(pool: Any, wanted: Columns, probabilities: Any, ids: Any, run: Run) -> Source:
-    if isinstance(probabilities if pool is None else pool, Array):
-        if wanted.names or wanted.ignore:
-            raise InvalidInput("pool", "an array has no named columns; pass `labeled` and `labels` beside it")
-        return from_arrays(pool, probabilities, ids)
-    if not isinstance(pool, Path) and not (is_dask_collection(pool) and hasattr(pool, "columns")):
-        problem = f"must be a Dask array, a Dask data frame or a folder, not {type(pool).__name__}"
-        raise InvalidInput("pool", problem)
-    for field, name in (("probabilities", probabilities), ("ids", ids)):
-        if not isinstance(name, str | None):
-            raise InvalidInput(field, "must be a column's name, since the pool is a table")
-    wanted = replace(wanted, probabilities=probabilities, ids=ids)
-    return from_parquet(pool, wanted, run) if isinstance(pool, Path) else from_frame(pool, wanted)
-
-
-def _labeled_block(
-    labeled: Any, values: list[Label], features: Sequence[str] | None, *, has_features: bool
-) -> Block | None:
-    if labeled is None and not has_features:
-        labeled = np.empty((len(values), 0))
-    if (rows := 0 if labeled is None else len(labeled)) != len(values):
-        raise InvalidInput("labels", f"there are {len(values)} labels, but `labeled` has {rows} rows")
-    if not values:
-        return None
-    place, every_row = Place("labeled"), np.ones(rows, bool)
-    if isinstance(labeled, pd.DataFrame) and features is not None:
-        block = Columns(features=features).block(to_arrow(labeled, features, "labeled"), place)
-        return replace(block, labeled=every_row, labels=values)
-    matrix = as_array(labeled)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InvalidInput("labeled", f"must be rows of numbers, not {matrix.dtype} of shape {matrix.shape}")
-    return Block(place=place, features=as_floats(matrix), labeled=every_row, labels=values)
-
-
-def _picks(choice: Outcome, pool: PartitionedPool, warnings: list[str]) -> PartitionedPicks:
+def _picks(choice: Outcome, pool: PartitionedPool, task: Task, warnings: list[str]) -> PartitionedPicks:
     result, picked = choice.result, choice.rows[choice.result.indices]
     own: dict[str, Any] = {
         "indices": picked.indices,
@@ -219,7 +338,10 @@ def _picks(choice: Outcome, pool: PartitionedPool, warnings: list[str]) -> Parti
         "warnings": warnings,
         "features": list(pool.cluster.source.features or ()),
         "pool_size": pool.size,
-        "labels": [pool.classes[code] for code in pool.context.labels],
+        "labels": LABEL_KINDS[task].decode(pool.labels, pool.classes),
+        "task": task,
+        "columns": pool.columns,
+        "encoder": pool.encoder or None,
     }
     rest = {
         each.name: getattr(result, each.name) for each in fields(PartitionedPicks) if each.name not in own

@@ -1,6 +1,6 @@
 """Turns a query into a pool, or says which field is wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -13,7 +13,7 @@ from querypick.engine.fallback import check_features, check_task
 from querypick.engine.query import Query, is_table
 from querypick.strategies.models.graph import landmarks
 from querypick.strategies.models.relevance import group_factors
-from querypick.strategies.numerics.arrays import Indices, Labels, Matrix
+from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Matrix
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 from querypick.strategies.space.order import labeled_order
@@ -73,7 +73,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         features, labeled, space = normalise(
             query.unlabeled, labeled, query.scaling, run, labels=codes, overwrite=query.overwrite_features
         )
-    classifier, prior = query.classifier, None
+    classifier, prior, unweighed = query.classifier, None, space
     if query.strategy.needs_single_model:
         classifier = target.single_model(classifier)
     if classifier == "auto" and given.outputs is None:
@@ -101,7 +101,7 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         column_groups=query.column_groups,
         prior=None if prior is None else prior.scores[:size],
         labeled_prior=None if prior is None else prior.scores[size:],
-        extend_prior=None if prior is None else prior.extend,
+        extend_prior=None if prior is None else _weighed(prior.extend, space.factors / unweighed.factors),
         exclude=checked.exclude,
         pending=checked.pending,
         score_all=query.score_pool,
@@ -109,6 +109,13 @@ def make_pool(query: Query, run: Run) -> tuple[Pool, Space]:
         omit_masses=query.omit_pool_masses,
     )
     return pool, space
+
+
+def _weighed(
+    extend: Callable[[Matrix, Floats], Floats], factors: Floats
+) -> Callable[[Matrix, Floats], Floats]:
+    """For features whose groups have been weighed since the prior was found."""
+    return lambda features, similarity: extend(features / factors, similarity)
 
 
 def _weigh_groups(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from querypick.strategies.base import Strategy
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels, Mask, Matrix
 from querypick.strategies.run import Run
 from querypick.strategies.targets.inputs import Sent
+
+if TYPE_CHECKING:
+    from querypick.features import Featurized
 
 
 def is_table(rows: Matrix) -> bool:
@@ -49,6 +52,19 @@ class Query(Sent):
         if self.batch_size is not None:
             return self.batch_size
         return DEFAULT_BATCH_SIZE if self.budget is None else row_count
+
+    def with_features(self, read: "Featurized") -> Self:
+        """With the features of its tables in their place."""
+        return replace(
+            self,
+            unlabeled=read.unlabeled,
+            labeled=read.labeled,
+            scaling="none",
+            column_groups=read.column_groups,
+            class_similarity=read.class_similarity,
+            words=read.words if self.goal else None,
+            overwrite_features=True,
+        )
 
     def without_predictions(self) -> Self:
         """Without the caller's model, and without all else that refers to the pool's rows by position."""

@@ -13,7 +13,7 @@ from distributed import Client
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.distributed import BadPartition, ClusterLost, select
 from querypick.distributed.partitions import blocks
-from querypick.distributed.selection import preparation
+from querypick.distributed.selection import job
 from tests.distributed.helpers import Folder, fitted, lists, on_cluster
 from tests.strategies.helpers import pick, problem
 
@@ -206,9 +206,8 @@ def test_columns_of_numbers_in_a_folder_and_in_a_frame(ask, tmp_path):
     frame[:100].to_parquet(tmp_path / "1.parquet")
     frame[100:].iloc[:, ::-1].to_parquet(tmp_path / "2.parquet")
     for pool in (tmp_path, dd.from_pandas(frame, npartitions=3)):
-        picks = ask(pool)
-        assert picks.indices.tolist() == DATA.expected_rows("margin")
-        assert picks.warnings == ["only columns of numbers are features, which leaves out 'note'"]
+        for picks in (ask(pool), ask(pool, ignore="note"), ask(pool, features=[*"uvwxyz"])):
+            assert (picks.indices.tolist(), picks.warnings) == (DATA.expected_rows("margin"), [])
 
 
 def test_a_frame_of_embeddings_with_labels_beside_it(ask, tmp_path):
@@ -333,7 +332,7 @@ def test_pools_that_cannot_be_used(ask, tmp_path, monkeypatch):
         ask(np.ones((3, 3)))
     with pytest.raises(InvalidInput, match="every row has a label"):
         ask(DATA.write(tmp_path), label="id", ids=None)
-    monkeypatch.setattr(preparation, "MAX_COVERED_ROWS", 20)
+    monkeypatch.setattr(job, "MAX_COVERED_ROWS", 20)
     with pytest.raises(LimitExceeded, match="24 rows are labeled or pending, and the limit is 20"):
         ask(tmp_path)
 

@@ -12,8 +12,8 @@ from querypick.cli.summary import describe_accuracy, describe_inputs, rounded_up
 from querypick.cli.terminal import Messages, print_csv, print_json, print_lines
 from querypick.client import Client, Predictions, QueryPickError
 from querypick.client.holding import holding
+from querypick.common.label_cells import INTERVAL_COLUMNS
 from querypick.common.phrases import counted
-from querypick.files.provenance import INTERVAL_COLUMNS
 from querypick.files.rounds.exports import write_predicted
 from querypick.files.rounds.outputs import Output
 from querypick.files.writing.formats import TABLE_FORMATS
@@ -78,12 +78,14 @@ def run_prediction(
     messages.note(f"Wrote {out}")
 
 
+def describe_shares(by_people: int, by_model: int) -> str:
+    rows = by_people + by_model
+    share = f"{by_people:,} of {counted(rows, 'row')} ({by_people / rows:.0%})"
+    return f"People labeled {share}, and the model {by_model:,}."
+
+
 def _describe(result: Predictions, split: Split, *, is_job: bool) -> Iterator[str]:
-    rows = len(split.labeled) + len(split.pool)
-    yield (
-        f"People labeled {len(split.labeled):,} of {counted(rows, 'row')} ({len(split.labeled) / rows:.0%}), "
-        f"and the model {len(split.pool):,}."
-    )
+    yield describe_shares(len(split.labeled), len(split.pool))
     if not len(split.pool):
         return
     if result.intervals is not None:

@@ -4,7 +4,7 @@ from functools import partial
 
 import typer
 
-from querypick.cli.connection import Connection, EmbeddingModelOption
+from querypick.cli.connection import Connection, EmbeddingModelOption, SchedulerOption
 from querypick.cli.options import BATCH_SIZE, Goal, Prediction
 from querypick.cli.parsing import UserError, option_names, typed_options
 from querypick.cli.select import options
@@ -19,7 +19,7 @@ def select(
     picking: options.Picking,
     to: options.Destinations,
     signals: options.SignalsOption = False,
-    scheduler: options.SchedulerOption = None,
+    scheduler: SchedulerOption = None,
     scores: options.ScoresOption = None,
     connection: Connection,
     embedding_model: EmbeddingModelOption = None,
@@ -39,14 +39,9 @@ def select(
     shared = {*option_names(Prediction), *option_names(Connection), "embedding_model"} - {"token"}
     try:
         sources = Sources.of(prediction, items)
-        if scheduler is not None and (sources.kind.task != "classification" or picking.budget is not None):
-            what = sources.kind.subject if picking.budget is None else "--budget"
-            raise UserError(
-                f"{what} cannot go with --scheduler: Dask serves only classification, by a batch size; "
-                "leave out --scheduler, and give one file"
-            )
         if scheduler is not None or scores is not None:
-            select_on_cluster(context, sources, {"batch_size": BATCH_SIZE} | arguments, to, scheduler, scores)
+            arguments = {"batch_size": BATCH_SIZE, "embedding_model": embedding_model} | arguments
+            select_on_cluster(context, sources, arguments, to, scheduler, scores)
             return
         run_round(
             sources,

@@ -1,145 +1,52 @@
-"""`querypick select DIR --scheduler ADDRESS`: a folder of Parquet files, on a Dask cluster."""
+"""`querypick select DIR --scheduler ADDRESS`."""
 
-from __future__ import annotations
-
-import logging
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from importlib.util import find_spec
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
+from querypick.cli.cluster import describe_features, on_cluster
 from querypick.cli.inputs import Sources
 from querypick.cli.parsing import UserError
-from querypick.cli.select.batch import Batch, Pick, describe_batch
+from querypick.cli.select.batch import Pick, describe_batch
 from querypick.cli.select.options import Destinations
 from querypick.cli.select.output import print_batch
 from querypick.cli.terminal import Messages
-from querypick.client.progress import progress_reporter
-from querypick.common.errors import InvalidInput, LimitExceeded, describe, place_of
-from querypick.common.labels import Wording
-from querypick.common.phrases import counted, listed
-
-if TYPE_CHECKING:
-    from querypick.distributed import PartitionedPicks
-
-CONNECT_SECONDS = 10
-
-_ADDRESS = re.compile(r"([a-z]+://)?[^\s/]+:[0-9]{1,5}/?")
-_APPLICABLE = {
-    *("file", "scheduler", "label", "new_label", "unlabeled", "id_column", "classes", "ignore"),
-    *("embeddings", "probabilities", "strategy", "param", "batch_size", "classifier", "scaling", "seed"),
-    *("format", "scores", "overwrite", "quiet"),
-}
-_INSTEAD = {
-    "ranked": "--scores DIR writes every row's score",
-    "sheet": "--format csv prints the picks for a spreadsheet",
-    "filled": "put the labels in the label column",
-}
-_OPTION_NAMES = {"features": "--embeddings", "batch_size": "--batch-size", "pool": "FILE"}
-_WORDING = Wording(str, classes="--classes", no_label="name it in --unlabeled")
+from querypick.common.phrases import counted
 
 
 def select_on_cluster(
     context: typer.Context,
     sources: Sources,
-    picking: Mapping[str, Any],
+    arguments: Mapping[str, Any],
     to: Destinations,
     scheduler: str | None,
     scores: Path | None,
 ) -> None:
     if scheduler is None:
         raise UserError("--scores needs --scheduler; for one file, --ranked writes every row's score")
-    if not _ADDRESS.fullmatch(scheduler):
-        raise UserError(f"--scheduler takes an address such as tcp://HOST:8786, not {scheduler!r}")
-    _check_options(context)
-    if not find_spec("dask") or not find_spec("distributed"):
-        raise UserError("--scheduler needs the dask extra; in a clone of querypick: pip install '.[dask]'")
-    messages = Messages(quiet=to.quiet)
-    with _connected(scheduler, messages) as client, _progress(messages) as progress:
-        picks = _select(
-            sources, **picking, scores=scores, overwrite=to.overwrite, client=client, progress=progress
-        )
+    messages, arguments = Messages(quiet=to.quiet), {**arguments, "scores": scores, "overwrite": to.overwrite}
+    picks = on_cluster("select", context, sources, arguments, scheduler, messages)
 
     labeled = len(picks.labels)
     messages.note(f"{sources.file}: {counted(picks.pool_size + labeled, 'row')}, {labeled:,} labeled")
-    if picks.features:
-        messages.note(f"  features: {listed(picks.features)}")
-    print_batch(_describe(picks, sources), to.format, messages)
-    if scores:
-        messages.note(f"Wrote {scores}")
-
-
-def _check_options(context: typer.Context) -> None:
-    for option in context.command.params:
-        name = str(option.name)
-        origin = getattr(context.get_parameter_source(name), "name", None)
-        if origin in ("COMMANDLINE", "ENVIRONMENT") and name not in _APPLICABLE:
-            hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else ""
-            raise UserError(f"{option.opts[0]} cannot go with --scheduler{hint}")
-    for name in ("embeddings", "probabilities"):
-        if (context.params[name] or "").lower().endswith(".npy"):
-            raise UserError(f"with --scheduler, --{name} names a column of lists and not a file")
-
-
-@contextmanager
-def _connected(address: str, messages: Messages) -> Iterator[Any]:
-    from distributed import Client
-
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks would bury the one line
-    try:
-        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, TypeError) as error:
-        raise UserError(f"no Dask scheduler answers at {address}: {error}") from error
-    with client:
-        if not client.nthreads():
-            messages.warn(f"the cluster at {address} has no workers yet; waiting for one")
-        yield client
-
-
-@contextmanager
-def _progress(messages: Messages) -> Iterator[Callable[[str, int, int], object] | bool]:
-    """A bar on a terminal. A log gets a line at each tenth of a long pass, and at the end of a short one."""
-
-    def log(stage: str, done: int, total: int) -> None:
-        if done == total or (total >= 100 and done and done % (total // 10) == 0):
-            messages.note(f"{stage}: {done:,} of {total:,}")
-
-    with progress_reporter(messages.animated or log) as reporter:
-        yield reporter or False
-
-
-def _select(sources: Sources, **arguments: Any) -> PartitionedPicks:
-    from querypick.distributed import BadPartition, ClusterLost, select
-
-    try:
-        return select(
-            str(sources.file),
-            label=None if sources.label_is_new else sources.label,
-            unlabeled_as=sources.options.unlabeled,
-            features=sources.embeddings,
-            ignore=sources.ignore,
-            ids=sources.id_column,
-            probabilities=sources.probabilities,
-            classes=sources.classes or None,
-            wording=_WORDING,
-            **arguments,
-        )
-    except (BadPartition, ClusterLost, LimitExceeded) as error:
-        raise UserError(str(error)) from error
-    except InvalidInput as error:
-        name = _OPTION_NAMES.get(error.field, "--" * (error.field in _APPLICABLE) + error.field)
-        problem = describe(error.problem, place_of(error.row, error.column), error.value)
-        raise UserError(f"{name}: {problem}") from error
-
-
-def _describe(picks: PartitionedPicks, sources: Sources) -> Batch:
+    for line in describe_features(picks):
+        messages.note(line)
     found = zip(picks.indices.tolist(), picks.ids, picks.scores.tolist(), picks.places, strict=True)
     rows = (
         Pick(row=row, id=sources.id_column and str(name), score=score, preview=f"{partition}, row {place}")
         for row, name, score, (partition, place) in found
     )
-    return describe_batch(picks, rows, has_probabilities=bool(sources.probabilities), warnings=picks.warnings)
+    batch = describe_batch(
+        picks,
+        rows,
+        has_probabilities=bool(sources.probabilities),
+        warnings=picks.warnings,
+        columns=picks.columns,
+        encoder=picks.encoder,
+        task=None if picks.task == "classification" else picks.task,
+    )
+    print_batch(batch, to.format, messages)
+    if scores:
+        messages.note(f"Wrote {scores}")

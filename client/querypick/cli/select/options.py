@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from querypick.cli import options
-from querypick.cli.connection import Connection
+from querypick.cli.connection import CLUSTER
 from querypick.cli.options import OUTPUT, PICKING, ROUNDS
-from querypick.cli.parsing import Displaces, UserError, option, option_names
-
-_CLUSTER = "Pools larger than one machine"
+from querypick.cli.parsing import UserError, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +69,6 @@ ItemsOption = Annotated[
     ),
 ]
 SignalsOption = Annotated[bool, option(ROUNDS, "signals", None, "Show signs of when to stop labeling.")]
-SchedulerOption = Annotated[
-    str | None,
-    option(_CLUSTER, "scheduler", "ADDRESS", "Run on this Dask cluster; FILE is a folder of Parquet files."),
-    Displaces(*option_names(Connection), "embedding_model", even_as_variable=True),
-]
 ScoresOption = Annotated[
-    Path | None, option(_CLUSTER, "scores", "DIR", "Write every unlabeled row's score there, as Parquet.")
+    Path | None, option(CLUSTER, "scores", "DIR", "Write every unlabeled row's score there, as Parquet.")
 ]

@@ -1,6 +1,5 @@
 """A round in the user's terms: how its columns were read, and which rows of the file were picked."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -10,11 +9,8 @@ from numpy.typing import NDArray
 
 from querypick.cli.inputs import Inputs, Split
 from querypick.cli.select.batch import Batch, Pick, describe_batch
-from querypick.cli.summary import previews
+from querypick.cli.summary import describe_reading, previews
 from querypick.client import Column, Picks
-from querypick.common.phrases import listed
-
-_NAMES_SHOWN = 8
 
 
 def describe_picks(inputs: Inputs, split: Split, picks: Picks, costs: NDArray[np.float64] | None) -> Batch:
@@ -64,11 +60,4 @@ def _columns(inputs: Inputs, picks: Picks) -> list[Column]:
 def describe_columns(inputs: Inputs, batch: Batch) -> Iterator[str]:
     if inputs.sources.embeddings is not None:
         yield f"  features: {inputs.sources.embeddings}"
-    by_type = defaultdict(list)
-    for column in batch.columns:
-        by_type[column.type].append(
-            f"{column.name} ({column.note})" if column.type == "ignored" else column.name
-        )
-    yield from (f"  {kind}: {listed(names, _NAMES_SHOWN, str)}" for kind, names in by_type.items())
-    if batch.encoder:
-        yield f"  encoder: {batch.encoder}"
+    yield from describe_reading(batch.columns, batch.encoder)

@@ -9,19 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from querypick.common.label_cells import SOURCE_COLUMN
+from querypick.common.label_cells import CONFIDENCE_COLUMN, INTERVAL_COLUMNS, MODEL, PERSON, SOURCE_COLUMN
 from querypick.files.cells import as_text
 from querypick.files.dataset import Dataset
 from querypick.files.errors import FileError
 from querypick.files.images import thumbnails
-from querypick.files.provenance import (
-    CONFIDENCE_COLUMN,
-    INTERVAL_COLUMNS,
-    MODEL,
-    PERSON,
-    PREDICTED_PREFIX,
-    provenance_columns,
-)
+from querypick.files.provenance import PREDICTED_PREFIX, provenance_columns
 from querypick.files.reading.numerals import is_plain_numbers
 from querypick.files.rounds.filled import RANK_COLUMN, ROUND_COLUMN, Labeling
 from querypick.files.rounds.keys import KEY_COLUMN, RowKeys, readable_columns

@@ -97,9 +97,7 @@ class Job:
                 on_read=claim_more,
                 required=all(getattr(query, name) is None for name in _RANKS_ROWS),
             )
-            query = replace(query, unlabeled=read.unlabeled, labeled=read.labeled, scaling="none")
-            query = replace(query, column_groups=read.column_groups, class_similarity=read.class_similarity)
-            return replace(query, words=read.words if query.goal else None, overwrite_features=True)
+            return query.with_features(read)
 
         classes = self.upload.classes()
         self._check_kinds()

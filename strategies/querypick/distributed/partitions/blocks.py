@@ -27,6 +27,10 @@ class BadPartition(InvalidInput):
     """A partition cannot be used. `field` is a file's path or "partition 3", and `row` counts within it."""
 
 
+class MissingNumber(BadPartition):
+    """A matrix cannot have a missing cell, but a table can."""
+
+
 class Tally(NamedTuple):
     """A number of rows, and how many of them are unlabeled."""
 
@@ -73,7 +77,8 @@ class Place(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Block:
     place: Place  # of its first row
-    features: Floats  # as stored; it has no columns if the pool is probabilities alone
+    features: Floats  # as stored; it has no columns if the pool is a table, or probabilities alone
+    cells: Any = None  # a table's columns, in Arrow
     labeled: Mask
     labels: list[Label] = field(default_factory=list)
     ids: NDArray[Any] | None = None
@@ -112,6 +117,8 @@ class Source:
     label: str | None = None  # the column of labels
     warnings: Sequence[str] = ()
     graph: Mapping[Any, Any] = field(default_factory=dict)  # the tasks that `data` refers to
+    ids: str | None = None  # the column of ids
+    column_types: Mapping[str, str] | None = None  # those that the caller set; None unless it is a table
 
 
 def block_rows(width: int) -> int:

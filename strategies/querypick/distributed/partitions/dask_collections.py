@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.array import Array, from_array
+from dask.delayed import delayed
 from dask.task_spec import List, TaskRef
 from fsspec import get_fs_token_paths  # type: ignore[import-untyped]
 
@@ -123,10 +124,10 @@ def columns_in_order(frame: Any, order: list[int] | None) -> Any:
     return array if order is None else array[:, order]
 
 
-def _add_tasks(graph: dict[Any, Any], delayed: Sequence[Any]) -> list[TaskRef]:
+def _add_tasks(graph: dict[Any, Any], parts: Sequence[Any]) -> list[TaskRef]:
     """The parts of one collection share a graph. Taking it once keeps a pass linear in the partitions."""
-    graph.update(delayed[0].dask)
-    return [TaskRef(part.key) for part in delayed]
+    graph.update(parts[0].dask)
+    return [TaskRef(part.key) for part in parts]
 
 
 def _aligned(field: str, given: Any, lead: Any) -> Any:
@@ -146,17 +147,36 @@ def _aligned(field: str, given: Any, lead: Any) -> Any:
     return array.rechunk((lead.chunks[0], *array.shape[1:]))
 
 
-def from_frame(frame: Any, wanted: Columns) -> Source:
+def from_frame(frame: Any, wanted: Columns, client: Any) -> Source:
     frame = _with_typed_folders(frame)
     kinds = {str(name): _kind(dtype) for name, dtype in frame.dtypes.items()}
     if len(kinds) < len(frame.columns):
         raise InvalidInput("pool", "has two columns of one name")
+    kinds |= _object_kinds(frame, client)
     columns = wanted.resolve(kinds, "pool")
     graph: dict[Any, Any] = {}
     data = _add_tasks(graph, frame.to_delayed())
     partitions = [_FramePartition(Place(f"partition {number}"), columns) for number in range(len(data))]
-    warnings = columns.unused_warnings(kinds) * (wanted.features is None)
-    return Source(partitions, data, columns.features, columns.label, warnings, graph)
+    return replace(columns.source(partitions, data, kinds, wanted.features is None), graph=graph)
+
+
+def _object_kinds(frame: Any, client: Any) -> dict[str, Kind]:
+    """A column of objects may hold lists, or strings and dates. Its first filled cell tells."""
+    names = [name for name, dtype in frame.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    kinds: dict[str, Kind] = {}
+    with suppress(Exception):  # the first pass meets the same failure, and names its partition
+        for part in frame[names].to_delayed() if names else ():
+            if (found := client.compute(delayed(_first_kinds)(part)).result()) is not None:
+                kinds = found
+                break
+    return kinds
+
+
+def _first_kinds(part: pd.DataFrame) -> dict[str, Kind] | None:
+    if not len(part):
+        return None
+    firsts = {str(name): cells.dropna().head(1).tolist() for name, cells in part.items()}
+    return {name: kind_of(pa.array(first).type) for name, first in firsts.items() if first}
 
 
 def _with_typed_folders(frame: Any) -> Any:
@@ -186,6 +206,6 @@ def _with_typed_folders(frame: Any) -> Any:
 def _kind(dtype: Any) -> Kind:
     if isinstance(dtype, pd.ArrowDtype):
         return kind_of(dtype.pyarrow_dtype)
-    if pd.api.types.is_object_dtype(dtype):  # Dask gives text a type of its own
+    if pd.api.types.is_object_dtype(dtype):
         return "list"
-    return "number" if pd.api.types.is_numeric_dtype(dtype) else "other"
+    return "number" if pd.api.types.is_numeric_dtype(dtype) else "cell"

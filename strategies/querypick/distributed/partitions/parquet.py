@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import islice, starmap
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from querypick.common.errors import InvalidInput
 from querypick.distributed.partitions.blocks import (
+    BLOCK_CELLS,
     BadPartition,
     Block,
     Partition,
@@ -29,6 +30,7 @@ SUFFIXES = (".parquet", ".parq", ".pq")
 PARTITION_BLOCKS = 16  # a larger file is shared among tasks, as far as its row groups allow
 READ_BUFFER = 1 << 20
 READS_PER_BLOCK = 8  # decoding takes several times the memory of what it yields
+TABLE_READ_ROWS = 256  # a footer does not tell how long texts are once they are decoded
 
 _Header: TypeAlias = tuple[Path, Columns, dict[str, Kind]]
 _TABLE_LOGS = {"a Delta": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metadata/*.metadata.json"}
@@ -51,18 +53,33 @@ class _RowGroups(Partition):
         return reduce(Tally.plus, (self.columns.tally(*batch) for batch in batches), Tally())
 
     def blocks(self, data: None) -> Iterator[Block]:
-        return starmap(self.columns.block, self._batches(self.columns.names, self.step))
+        return starmap(
+            self.columns.block, self._batches(self.columns.names, self.step, bool(self.columns.is_table))
+        )
 
-    def _batches(self, names: Sequence[str], step: int) -> Iterator[tuple[Any, Place]]:
-        place = self.start
+    def _batches(
+        self, names: Sequence[str], step: int, has_texts: bool = False
+    ) -> Iterator[tuple[Any, Place]]:
+        place, size = self.start, min(max(1, step // READS_PER_BLOCK), TABLE_READ_ROWS if has_texts else step)
         with _opened(self.path, place.partition) as file:
-            reads = file.iter_batches(max(1, step // READS_PER_BLOCK), self.groups, names, use_threads=False)
-            while pieces := list(islice(filter(len, reads), min(step, READS_PER_BLOCK))):
+            reads = filter(len, file.iter_batches(size, self.groups, names, use_threads=False))
+            while pieces := _one_block(reads, step - size):
                 yield pa.Table.from_batches(pieces), place
                 place = place.plus(sum(map(len, pieces)))
                 pieces.clear()
         # Dask would count what Arrow keeps for later as in use, and could pause the worker for good.
         pa.default_memory_pool().release_unused()
+
+
+def _one_block(reads: Iterator[Any], most_rows: int) -> list[Any]:
+    """The next reads, up to the first that passes `most_rows` or a block of float64."""
+    pieces, rows, size = [], 0, 0
+    for piece in reads:
+        pieces.append(piece)
+        rows, size = rows + len(piece), size + piece.nbytes
+        if rows > most_rows or size > 8 * BLOCK_CELLS:
+            break
+    return pieces
 
 
 def from_parquet(folder: Path, wanted: Columns, run: Run) -> Source:
@@ -77,13 +94,13 @@ def from_parquet(folder: Path, wanted: Columns, run: Run) -> Source:
             kinds = _kinds(file.schema_arrow, wanted, path)
             columns = wanted.resolve(kinds, str(path))
             first = first or (path, columns, kinds)
+            wanted = replace(wanted, is_table=columns.is_table)
             _check_alike(str(path), columns, kinds, first)
             partitions += _split(path, file.metadata, first[1], kinds)
     if first is None:
         raise InvalidInput("pool", f"the Parquet files in {folder} have no rows")
     _, columns, kinds = first
-    warnings = columns.unused_warnings(kinds) * (wanted.features is None)
-    return Source(partitions, [None] * len(partitions), columns.features, columns.label, warnings)
+    return columns.source(partitions, [None] * len(partitions), kinds, wanted.features is None)
 
 
 def list_files(folder: Path) -> list[Path]:
@@ -161,12 +178,13 @@ def _kinds(schema: Any, wanted: Columns, path: Path) -> dict[str, Kind]:
 
 
 def _check_alike(path: str, columns: Columns, kinds: dict[str, Kind], first: _Header) -> None:
-    """The label's type may differ, since a column of empty cells is written with any."""
+    """Labels and a table's cells may differ in type, since a column of empty cells is written with any."""
     first_path, first_columns, first_kinds = first
+    any_type = [first_columns.label, *((first_columns.features or ()) if first_columns.is_table else ())]
     for name in first_columns.names:
         if name not in kinds:
             raise BadPartition(path, f"has no {{place}}, which {first_path} has", column=name)
-        if kinds[name] != first_kinds[name] and name != first_columns.label:
+        if kinds[name] != first_kinds[name] and name not in any_type:
             raise BadPartition(path, f"{{place}} has another type than in {first_path}", column=name)
     for name in sorted(set(columns.names) - set(first_columns.names))[:1]:
         raise BadPartition(path, f"has a {{place}}, which {first_path} lacks or has as text", column=name)
@@ -175,7 +193,9 @@ def _check_alike(path: str, columns: Columns, kinds: dict[str, Kind], first: _He
 def _split(path: Path, footer: Any, columns: Columns, kinds: dict[str, Kind]) -> Iterator[Partition]:
     sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
     lists = tuple(f"{name}." for name in columns.names if kinds[name] == "list")
-    step = block_rows(len(columns.names) + _list_cells(footer.row_group(sizes.index(max(sizes))), lists))
+    largest = footer.row_group(sizes.index(max(sizes)))
+    texts = largest.total_byte_size // (4 * largest.num_rows) if columns.is_table else 0
+    step = block_rows(len(columns.names) + _list_cells(largest, lists) + texts)
     start = first_row = rows = 0
     for group, size in enumerate(sizes, 1):
         rows += size

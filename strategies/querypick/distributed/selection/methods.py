@@ -23,6 +23,7 @@ from querypick.strategies.space.outliers import SAMPLE
 PER_ROW_STRATEGIES = ("random", "least_confidence", "margin", "entropy", "max_model_change")
 BATCH_STRATEGIES = ("auto", "bhattacharyya", "herding", "diversity", "badge")
 SUPPORTED = (*BATCH_STRATEGIES, Usbf.name, *PER_ROW_STRATEGIES)
+FOR_ALL_TASKS = ("auto", "herding", "diversity", "random")
 
 SAMPLE_ROWS = 10_000
 SAMPLED_PER_SHORTLISTED = 4  # a longer shortlist would tilt its union with the sample
@@ -91,7 +92,7 @@ def _promise(strategy: Strategy, part: Subpool) -> tuple[Indices, Floats]:
     if isinstance(strategy, Diversity):
         return rows, (part.distance_to_covered if len(part.covered) else part.points.norms)[rows]
     if part.has_model and not (isinstance(strategy, Herding) and strategy.weight == "uniform"):
-        return rows, -part.margins[rows]
+        return rows, part.target.absolute_doubts(part)[rows]
     return draw(lambda _: rows, "shortlist")(part)
 
 

@@ -1,27 +1,28 @@
 """The pool on the cluster, and the `Pool` that the engine sees of some of its rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from querypick.common.choices import ClassifierName
 from querypick.common.labels import Label
+from querypick.common.results import Column
 from querypick.distributed.cluster import Cluster, Merge, Summary, fold
 from querypick.distributed.partitions.blocks import Block
 from querypick.engine import Query, Result
 from querypick.engine.selection import select_from
 from querypick.strategies import Run, Strategy
-from querypick.strategies.models.classifiers import Classifier
-from querypick.strategies.models.ensemble import Ensemble
-from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask
+from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask
 from querypick.strategies.numerics.once import once
 from querypick.strategies.pool import Pool
 from querypick.strategies.space.copies import among
 from querypick.strategies.space.scaling import Space
+from querypick.strategies.targets.base import Target
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,6 +37,9 @@ class Rows:
     excluded: Mask
     sampled: Mask  # part of the uniform sample that stands for the pool
     to_pool: Floats  # the distance to the nearest distinct row of the whole pool; NaN until it is searched
+    prior: Floats | None = None  # what the classes' names say of them
+    # Of a large table's cells. They tell copies apart before the features, which cost far more, are made.
+    fingerprints: Hashes | None = None
 
     @classmethod
     def of(cls, block: Block) -> "Rows":
@@ -76,21 +80,30 @@ def join(parts: Sequence[Rows]) -> Rows:
     return replace(parts[0], **columns)
 
 
+# From a block of a table to its unlabeled rows, scaled. Given fingerprints, it may leave out all others.
+ReadTable: TypeAlias = Callable[[Block, Run, Hashes | None], Iterator[Rows]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Context:
     """What holds for the whole pool, and so goes to every task."""
 
     run: Run  # has no callbacks, since it travels
+    target: Target
     space: Space
     labeled: Floats
-    labels: Indices
+    labels: Labels
     class_count: int
     classifier_name: ClassifierName
     exclude: Indices
     pending: Rows
     draws_by_position: bool
-    model: Classifier | Ensemble | None = None
+    model: Any = None
     references: tuple[Rows, ...] = ()  # rows that every block is compared with
+    read_table: ReadTable | None = None
+    column_groups: Indices | None = None
+    labeled_prior: Floats | None = None
+    labeled_fingerprints: Hashes | None = None  # if the rows have their own
 
     @property
     def has_features(self) -> bool:
@@ -100,14 +113,19 @@ class Context:
         """Dask gives each core a task, so a task takes one thread."""
         return replace(self, run=Run(self.run.seed, threads=1))
 
-    def read(self, blocks: Iterator[Block]) -> Iterator[Rows]:
-        """The unlabeled rows of each block, scaled."""
-        return filter(len, map(self._scaled, blocks))
+    def read(self, blocks: Iterable[Block], only: Hashes | None = None) -> Iterator[Rows]:
+        """The unlabeled rows of each block, scaled. It may skip fingerprints that are not in `only`."""
+        pieces = chain.from_iterable(map(partial(self._scaled, only), blocks))
+        return map(self._with_excluded, filter(len, pieces))
 
-    def _scaled(self, block: Block) -> Rows:
+    def _scaled(self, only: Hashes | None, block: Block) -> Iterator[Rows]:
+        if self.read_table:
+            return self.read_table(block, self.run, only)
         rows = Rows.of(block)
-        features = self.space.apply(rows.features, self.run)
-        return replace(rows, features=features, excluded=np.isin(rows.indices, self.exclude))
+        return iter([replace(rows, features=self.space.apply(rows.features, self.run))])
+
+    def _with_excluded(self, rows: Rows) -> Rows:
+        return replace(rows, excluded=np.isin(rows.indices, self.exclude))
 
     def subpool(self, *parts: Rows, score_all: bool = False) -> "Subpool":
         """A pool of these rows, the references and the pending ones."""
@@ -115,6 +133,7 @@ class Context:
         return Subpool(
             context=self,
             rows=rows,
+            target=self.target,
             run=self.run,
             size=len(rows),
             row_numbers=rows.numbers,
@@ -127,6 +146,9 @@ class Context:
             scale=self.space.scale,
             given_outputs=rows.probabilities,
             classifier_name=self.classifier_name,
+            column_groups=self.column_groups,
+            prior=rows.prior,
+            labeled_prior=self.labeled_prior,
             exclude=np.flatnonzero(rows.excluded),
             pending=np.searchsorted(rows.numbers, self.pending.numbers),
             score_all=score_all,
@@ -148,8 +170,18 @@ class Subpool(Pool):
         return self.rows[among(self.fingerprints, fingerprints)]
 
     @once
-    def model(self) -> Classifier | Ensemble:
+    def model(self) -> Any:
         return self.context.model or super().model
+
+    @once
+    def fingerprints(self) -> Hashes:
+        return super().fingerprints if self.rows.fingerprints is None else self.rows.fingerprints
+
+    @property
+    def covered_fingerprints(self) -> Hashes:
+        if (labeled := self.context.labeled_fingerprints) is None:
+            return super().covered_fingerprints
+        return np.append(labeled, self.fingerprints[self.pending])
 
     def tickets(self, rows: Indices, purpose: str = "ties") -> Hashes:
         if self.context.draws_by_position:
@@ -175,6 +207,10 @@ class PartitionedPool:
     preview: Rows  # a few evenly spaced rows, marked as excluded
     classes: list[Label]
     warnings: list[str]
+    labels: Labels  # the pool's in its order, and then the caller's
+    labeled_hashes: Hashes  # of those rows as they were sent, by which `predict` knows their copies
+    columns: list[Column] = field(default_factory=list)  # how a table's were read
+    encoder: str = ""
 
     @property
     def size(self) -> int:
@@ -183,11 +219,17 @@ class PartitionedPool:
     def with_context(self, **changes: Any) -> "PartitionedPool":
         return replace(self, context=replace(self.context, **changes))
 
-    def reduce(self, stage: str, work: Callable[[Context, Rows], Summary], merge: Merge[Summary]) -> Summary:
-        """Merges `work` over the unlabeled rows of all blocks."""
+    def reduce(
+        self,
+        stage: str,
+        work: Callable[[Context, Rows], Summary],
+        merge: Merge[Summary],
+        only: Hashes | None = None,
+    ) -> Summary:
+        """Merges `work` over the unlabeled rows of all blocks, as `Context.read` gives them."""
         context = self.context.for_workers()
         return self.cluster.stream(
-            stage, lambda blocks: fold(partial(work, context), merge, context.read(blocks)), merge
+            stage, lambda blocks: fold(partial(work, context), merge, context.read(blocks, only)), merge
         )
 
 

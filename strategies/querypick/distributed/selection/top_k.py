@@ -88,6 +88,7 @@ def fetch(pool: PartitionedPool, fingerprints: Hashes) -> Rows:
         "fetching candidates",
         lambda _, rows: _fewer_copies(context, context.subpool(rows).matching(fingerprints)),
         lambda parts: _fewer_copies(context, join(parts)),
+        only=fingerprints,
     )
 
 
