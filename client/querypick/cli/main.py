@@ -19,6 +19,8 @@ from querypick.cli.simulate.command import simulate
 from querypick.cli.strategies import strategies
 from querypick.common.phrases import harmless
 
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (select, predict, review, simulate, strategies, serve, health):
     add_command(app, command)
@@ -55,6 +57,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Arrow's own allocator has the system clear far more memory than a table needs.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # These end after one call. Collecting as they import would take a tenth of their time, and find nothing.
+    if {select.__name__, predict.__name__, review.__name__}.intersection(sys.argv[1:2]):
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares the last collections their walk through every imported object
     try:
         app()

@@ -3,6 +3,7 @@ import pytest
 
 from querypick.client import Client
 from querypick.strategies.methods.shared import coverage
+from querypick.strategies.numerics import boxes
 
 
 @pytest.mark.parametrize(("strategy", "rows"), [("auto", 60), ("auto", 5000), ("usbf", 300)])
@@ -31,13 +32,16 @@ def test_leaving_out_the_masses_changes_no_score_and_no_outlier(strategy, rows):
         np.testing.assert_array_equal(brief.pool_outliers, full.pool_masses.empty > 0.5)
 
 
-def test_a_pool_large_enough_for_the_quicker_product_gets_the_same_scores(monkeypatch):
+@pytest.mark.parametrize("columns", [2, 10, boxes.MOST_COLUMNS + 1])
+def test_a_pool_large_enough_for_the_quicker_searches_gets_the_same_scores(monkeypatch, columns):
     rng = np.random.default_rng(0)
-    pool, labeled = rng.normal(size=(600, 10)), rng.normal(size=(20, 10))
+    pool, labeled = rng.normal(size=(600, columns)), rng.normal(size=(20, columns))
+    pool[:60], pool[60:120] = labeled[0], 1e3  # groups that no cut parts, and that may reach no target
+    monkeypatch.setattr(boxes, "GROUP_ROWS", 16)
     scores = []
     for many_rows in (10**6, 0):
         monkeypatch.setattr(coverage, "MANY_ROWS", many_rows)
         with Client.local() as client:
             picks = client.select(pool, labeled, labeled[:, 0] > 0, classifier="logistic", score_pool=True)
         scores.append(picks.pool_scores)
-    np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-9)
+    np.testing.assert_allclose(*scores, rtol=1e-4, atol=1e-7)

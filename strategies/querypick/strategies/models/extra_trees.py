@@ -38,12 +38,12 @@ def extra_trees(labeled: Matrix, codes: Indices, run: Run) -> Member:
         trees = grow(taught, TREES_PER_FOLD)
 
         def votes(rows: Matrix) -> Floats:
-            rows, total = narrow(rows), np.zeros((rows.shape[0], classes), np.float32)
+            rows, total = narrow(rows), np.zeros((rows.shape[0], classes))
             for tree in trees:
                 total[:, tree.classes_ if tree.n_classes_ < classes else slice(None)] += tree.tree_.predict(
                     rows
                 )
-            return total / TREES_PER_FOLD
+            return np.asarray(total / TREES_PER_FOLD, np.float32)
 
         return Member(votes, lambda rows: votes(labeled[rows]))
 

@@ -45,7 +45,9 @@ def _drawn(rows: Matrix, run: Run, varying: Mask | None) -> Matrix:
     tickets = run.lottery(
         cells(places, np.zeros_like(places[:1]), np.zeros(len(places), np.intp), run), "landmarks"
     )
-    drawn = np.flatnonzero(tickets <= np.unique(tickets)[:MAX_LANDMARKS].max(initial=0))
+    ordered = np.sort(tickets)  # `np.unique` would hash them, which is ten times as slow
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    drawn = np.flatnonzero(tickets <= distinct[:MAX_LANDMARKS].max(initial=0))
     drawn = drawn[sorted_by(places[drawn, 0], lambda tied: [fingerprints(rows[drawn[tied]], run)])]
     return rows[drawn[np.sort(np.unique(tickets[drawn], return_index=True)[1])]]
 

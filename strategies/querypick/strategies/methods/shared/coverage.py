@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from querypick.strategies.base import Selection
 from querypick.strategies.numerics.arrays import Floats, Indices
@@ -17,6 +18,7 @@ from querypick.strategies.numerics.blocks import (
     spans,
     squared_distances,
 )
+from querypick.strategies.numerics.boxes import MOST_COLUMNS, nearby_groups, squared_gaps
 from querypick.strategies.numerics.greedy import Gains, Ranked, lazy_greedy, top
 from querypick.strategies.numerics.neighbours import DistancesTo, nearest, quick_distances_to
 from querypick.strategies.pool import Pool
@@ -58,6 +60,9 @@ class Cover:
         self._kernel = rbf(self._squared.copy(), self._width)
 
     def evaluate(self, rows: Indices, stage: str | None = None) -> Floats:
+        features = self._pool.features
+        if len(rows) > MANY_ROWS and not sparse.issparse(features) and features.shape[1] <= MOST_COLUMNS:
+            return self._evaluate_in_groups(rows, stage)
         distances: DistancesTo = partial(squared_distances, right=self._targets)
         if len(rows) > MANY_ROWS:
             distances = quick_distances_to(self._targets)
@@ -65,7 +70,7 @@ class Cover:
         def block_gains(span: slice) -> Floats:
             return self._gains(distances(self._seen(rows[span])))
 
-        blocks = spans(len(rows), max(len(self._targets), row_width(self._pool.features)))
+        blocks = spans(len(rows), max(len(self._targets), row_width(features)))
         return np.concatenate(self._pool.run.map(block_gains, blocks, stage))
 
     def commit(self, row: int) -> None:
@@ -76,17 +81,33 @@ class Cover:
     def _seen(self, rows: Indices) -> Points:
         return self._embedding(self._pool.points[rows])
 
-    def _gains(self, tile: Floats) -> Floats:
+    def _evaluate_in_groups(self, rows: Indices, stage: str | None) -> Floats:
+        """Rows of a table gain only from the few targets around them."""
+        gains, columns = np.empty(len(rows)), np.ascontiguousarray(self._targets.values.T)
+
+        def fill(group: Indices) -> None:
+            points = self._seen(rows[group])
+            near = np.flatnonzero(squared_gaps(points.values, columns) < self._squared)
+            distances = quick_distances_to(self._targets[near])
+            for span in spans(len(group), len(near)):
+                gains[group[span]] = self._gains(distances(points[span]), near)
+
+        self._pool.run.map(fill, nearby_groups(self._pool.features, rows), stage)
+        return gains
+
+    def _gains(self, tile: Floats, targets: Indices | slice = slice(None)) -> Floats:
+        kernel, weights = self._kernel[targets], self._weights[targets]
         # With l rows covered, a newcomer is the nearest to only about one target in l.
-        closer = tile < self._squared
+        closer = tile < self._squared[targets]
         if np.count_nonzero(closer) > SPARSE_SHARE * closer.size:
             tile = rbf(tile, self._width)
-            tile -= self._kernel
-            return np.asarray(np.maximum(tile, 0, out=tile) @ self._weights, np.float64)
+            tile -= kernel
+            return np.asarray(np.maximum(tile, 0, out=tile) @ weights, np.float64)
         cells = np.flatnonzero(closer)
-        rows, targets = np.divmod(cells, tile.shape[1])
-        rise = np.maximum(rbf(tile.take(cells), self._width) - self._kernel[targets], 0)
-        return np.bincount(rows, rise * self._weights[targets], len(tile)).astype(np.float64)
+        rows = cells // tile.shape[1]
+        columns = cells - rows * tile.shape[1]  # far quicker than `divmod`
+        rise = np.maximum(rbf(tile.take(cells), self._width) - kernel.take(columns), 0)
+        return np.bincount(rows, rise * weights.take(columns), len(tile)).astype(np.float64)
 
 
 def shortlists_needed(pool: Pool, count: int, size: int) -> int:
