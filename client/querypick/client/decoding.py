@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import grpc
@@ -109,19 +110,20 @@ class ReplyReader:
     def _picks(
         self, response: pb.SelectQueriesResponse, pool: dict[str, Any], shared: dict[str, Any]
     ) -> Picks:
-        indices = [pick.index for pick in response.picks]
+        picks = list(response.picks)  # each pass over the message would wrap them anew
+        indices = [pick.index for pick in picks]
         strategy, params = decode_strategy(response.strategy)
         if not response.HasField("strategy"):
             strategy = self._request.options.goal.WhichOneof("kind") or strategy
         return Picks(
             indices=np.array(indices, np.int64),
             ids=indices if self._request.ids is None else [_plain(self._request.ids[row]) for row in indices],
-            scores=np.array([pick.score for pick in response.picks], np.float64),
-            receipts=[pick.receipt for pick in response.picks],
-            audit=np.array([pick.audit for pick in response.picks], bool),
+            scores=np.array([pick.score for pick in picks], np.float64),
+            receipts=[pick.receipt for pick in picks],
+            audit=np.array([pick.audit for pick in picks], bool),
             done=response.done,
             goal=_goal_status(response.goal) if response.HasField("goal") else None,
-            masses=_pick_masses(response.picks),
+            masses=_pick_masses(picks),
             pool_scores=pool.get("scores"),
             pool_masses=_pool_masses(pool),
             pool_outliers=pool.get("outliers"),
@@ -172,8 +174,9 @@ def _pick_masses(picks: Sequence[pb.Pick]) -> Masses | None:
     if not picks or not picks[0].HasField("masses"):
         return None
     masses = [pick.masses for pick in picks]
+    classes = np.fromiter(chain.from_iterable(mass.classes[:] for mass in masses), np.float64)
     return Masses(
-        np.array([np.asarray(mass.classes, np.float64) for mass in masses]),
+        classes.reshape(len(masses), -1),
         np.array([mass.empty for mass in masses]),
         np.array([mass.ignorance for mass in masses]),
     )

@@ -40,6 +40,8 @@ from querypick.v1.tables import as_native
 
 # These are not sent as they are given.
 _OWN_CODE = {"labels", "classes", "ids", "strategy", "column_types", "descriptions", "goal"}
+_OPTIONS = {name for name, field in FIELDS.items() if field.form is Form.OPTION} - _OWN_CODE
+_DATA = FIELDS.keys() - _OPTIONS - _OWN_CODE
 _VARINT_BYTES = 5
 _LAST_ROW = 2**32 - 1
 
@@ -58,17 +60,15 @@ class Request:
     @classmethod
     def gather(cls, arguments: Mapping[str, Any], call: Call = "select") -> "Request":
         """Check the arguments that are named after fields. Ids stay here: indices are enough to find them."""
-        given = {name: value for name, value in arguments.items() if name in FIELDS and name not in _OWN_CODE}
-        options = _options(given, arguments)
-        kind = kind_of(arguments["task"], given.get("item_probabilities") is not None)
+        given = {name: value for name, value in arguments.items() if value is not None and name in _DATA}
+        options = _options(arguments)
+        kind = kind_of(arguments["task"], "item_probabilities" in given)
         refuse_foreign(
             kind, (name for name, value in arguments.items() if value is not None and name != "labels")
         )
         given = with_images(given, _mapping("column_types", arguments.get("column_types")))
         headers = {
-            name: column_names(value)
-            for name, value in given.items()
-            if FIELDS[name].has_class_columns and value is not None
+            name: column_names(value) for name, value in given.items() if FIELDS[name].has_class_columns
         }
         labels = KINDS[kind](arguments["labels"], arguments["classes"], headers, _other_classes(arguments))
         if kind == "items":
@@ -99,7 +99,7 @@ class Request:
         lists = [
             _list_source(field, given[field.name], labels, rows)
             for field in LISTS
-            if given.get(field.name) is not None
+            if field.name in given and not (field.form is Form.ROWS and _is_default(given[field.name]))
         ]
         labeled_rows = max([len(labels), *(source.shape[0] for source in sources.values())])
         ids = arguments.get("ids")
@@ -160,19 +160,19 @@ class Request:
         return request
 
 
-def _options(given: Mapping[str, Any], arguments: Mapping[str, Any]) -> pb.SelectQueriesRequest:
+def _options(arguments: Mapping[str, Any]) -> pb.SelectQueriesRequest:
     options = pb.SelectQueriesRequest(column_types=_column_overrides(arguments.get("column_types")))
     if "strategy" in arguments:
         options.strategy.CopyFrom(
             encode_strategy(arguments["strategy"], _mapping("params", arguments["params"]))
         )
-    for name, value in given.items():
-        field = FIELDS[name]
-        if field.descriptor.type == FieldDescriptor.TYPE_BOOL and isinstance(value, numbers.Integral):
+    for name in filter(_OPTIONS.__contains__, arguments):
+        descriptor, value = FIELDS[name].descriptor, arguments[name]
+        if descriptor.type == FieldDescriptor.TYPE_BOOL and isinstance(value, numbers.Integral):
             value = bool(value)
-        if field.form is Form.OPTION and not (value is None and field.descriptor.has_presence):
-            set_value(options, field.descriptor, value, name)
-    options.signals |= given.get("previous_predictions") is not None
+        if not (value is None and descriptor.has_presence):
+            set_value(options, descriptor, value, name)
+    options.signals |= arguments.get("previous_predictions") is not None
     return options
 
 
@@ -214,6 +214,10 @@ def _column_overrides(column_types: Any) -> list[ColumnOverride]:
         )
         for name, kind in _mapping("column_types", column_types).items()
     ]
+
+
+def _is_default(rows: Any) -> bool:
+    return type(rows) is tuple and not rows
 
 
 def _is_empty(value: Any) -> bool:

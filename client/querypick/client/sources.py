@@ -6,6 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -169,6 +170,8 @@ Source = FeatureSource | ListSource
 
 def feature_source(field: str, value: Any) -> FeatureSource:
     """Choose how samples travel, by their type."""
+    if type(value) is np.ndarray and value.dtype.kind == "f":  # the usual case
+        return DenseSource(field, value)
     scipy_sparse = sys.modules.get("scipy.sparse")
     if scipy_sparse and scipy_sparse.issparse(value):
         return SparseSource(field, value)
@@ -222,6 +225,7 @@ def _checked_shape(field: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     return shape
 
 
+@cache
 def _wire_dtype(dtype: np.dtype[Any]) -> Dtype.ValueType:
     """The narrowest type that loses nothing."""
     exact = (code for code, number in NUMBER_TYPES.items() if np.can_cast(dtype, number))

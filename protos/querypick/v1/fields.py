@@ -7,6 +7,7 @@ service.proto, the signature of `Client.select`, and the engine's `Query`. Each 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -58,22 +59,22 @@ class Field:
     form: Form
     descriptor: Any
 
-    @property
+    @cached_property
     def axes(self) -> tuple[str, ...]:
         """What a matrix's axes count."""
         return _AXES.get(self.name, ("rows", "columns" if self.form is Form.FEATURES else "classes"))
 
-    @property
+    @cached_property
     def has_class_columns(self) -> bool:
         """Whether it is a matrix with a column for each class."""
         return self.form is Form.MATRIX and self.axes[-1] == "classes"
 
-    @property
+    @cached_property
     def has_pool_rows(self) -> bool:
         """Whether a matrix has one row for each row of the pool."""
         return not self.is_labeled and self.axes[0] == "rows"
 
-    @property
+    @cached_property
     def is_labeled(self) -> bool:
         """Whether its rows are the labeled ones, and not the pool's."""
         return self.name.startswith("label") or self.name == "receipts"
@@ -101,6 +102,7 @@ _FIELDS_OF: dict[Kind, set[str]] = {
     "multilabel": {"label_tags", *_OF_CLASSES},
     "items": {"item_probabilities", "item_counts", "classes"},
 }
+_FOREIGN_TO = {kind: set[str]().union(*_FIELDS_OF.values()) - own for kind, own in _FIELDS_OF.items()}
 _LABEL_FIELDS = {"classification": "labels", "regression": "label_values", "multilabel": "label_tags"}
 
 
@@ -113,10 +115,8 @@ def kind_of(task: Task, has_items: bool) -> Kind:
 
 def refuse_foreign(kind: Kind, names: Iterable[str]) -> None:
     """Raise at the first of these fields that serves only other kinds of call."""
-    for name in names:
+    for name in filter(_FOREIGN_TO[kind].__contains__, names):
         served = [other for other, fields in _FIELDS_OF.items() if name in fields]
-        if not served or kind in served:
-            continue
         problem = f"is for {' or '.join(map(_spelled, served))}, but this call has {_spelled(kind)}"
         if name in _LABEL_FIELDS.values():
             field = _LABEL_FIELDS.get(kind)

@@ -24,6 +24,11 @@ def choices(enum: Any) -> dict[str, Any]:
     return {value.name.removeprefix(prefix).lower(): value.number for value in enum.values if value.number}
 
 
+@cache
+def _names(enum: Any) -> dict[int, str]:
+    return {number: name for name, number in choices(enum).items()}
+
+
 def encode_choice(enum: Any, name: object, field: str) -> Any:
     """The enum's number for a plain name."""
     numbers_by_name = choices(enum)
@@ -34,7 +39,7 @@ def encode_choice(enum: Any, name: object, field: str) -> Any:
 
 def decode_choice(enum: Any, number: int, field: str) -> str | None:
     """The plain name for an enum's number; None if it is unspecified."""
-    names = {value: name for name, value in choices(enum).items()}
+    names = _names(enum)
     if number and number not in names:
         raise too_new(field, f"value {number}")
     return names.get(number)

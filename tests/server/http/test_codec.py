@@ -79,6 +79,7 @@ def test_it_reads_every_spelling_that_the_mapping_allows(body, fields):
         ('{"batch_size": 1, "batchSize": 1}', "has both `batch_size` and `batchSize`"),
         ('{"strategy": {"margin": {}, "usbf": {}}}', "strategy: has both `margin` and `usbf`"),
         ('{"strategy": "margin"}', 'strategy: must be an object, not "margin"'),
+        ('{"unlabeled": [[1, 2]]}', "not a list; its fields are: dense, sparse, table"),
         ("[]", "request: must be an object, not a list"),
         ("null", "request: must be an object, not null"),
         ("[" * 100_000, "request: is not JSON"),

@@ -1,6 +1,7 @@
 """Who may call over HTTP, and what becomes of large, slow, late and abandoned requests."""
 
 import base64
+import http.client
 import json
 import logging
 import signal
@@ -24,6 +25,11 @@ BODY = json.dumps(MARGIN).encode()
 
 def logged(caplog):
     return [json.loads(record.message) for record in caplog.records if record.name == "querypick.server"]
+
+
+def many_rows(rows):
+    data = base64.b64encode(np.tile(np.array([0.25, 0.75], "<f2"), rows).tobytes()).decode()
+    return MARGIN | {"probabilities": {"shape": [rows, 2], "dtype": "DTYPE_FLOAT16", "data": data}}
 
 
 def test_it_is_off_unless_asked_for(start_server):
@@ -53,8 +59,7 @@ def test_a_body_is_json_however_it_is_marked(server):
 
 def test_a_reply_may_pass_the_limit_of_grpc_clients_if_its_memory_is_there(server, start_server):
     rows = 600_000
-    data = base64.b64encode(np.full((rows, 2), 0.5, "<f2").tobytes()).decode()
-    asked = MARGIN | {"probabilities": {"shape": [rows, 2], "dtype": "DTYPE_FLOAT16", "data": data}}
+    asked = many_rows(rows)
     assert len(post(server, asked | {"scorePool": True}).json["pool"]["scores"]) == rows
     tight = start_server(http_port=0, max_memory_mb=170)
     assert post(tight, asked).status == 200
@@ -144,6 +149,19 @@ def test_a_body_that_keeps_moving_may_outlast_the_stall_timeout(guarded):
             time.sleep(0.1)
         connection.sendall(BODY)
         assert answer(connection).status == 200
+
+
+def test_a_reply_that_keeps_moving_may_outlast_the_stall_timeout(guarded):
+    body = json.dumps(many_rows(700_000) | {"strategy": {"entropy": {}}, "scorePool": True}).encode()
+    with begun(guarded, {"Content-Length": len(body), **BEARER}, body) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**17)
+        with http.client.HTTPResponse(connection) as response:
+            response.begin()
+            pieces = []
+            while piece := response.read(MIB // 2):
+                pieces.append(piece)
+                time.sleep(0.08)
+    assert len(json.loads(b"".join(pieces))["pool"]["scores"]) == 700_000
 
 
 def test_a_connection_that_trickles_its_headers_is_dropped(guarded):

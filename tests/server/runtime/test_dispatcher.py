@@ -31,7 +31,7 @@ class Door:
     async def read(self, moved):
         return self.unread.pop().SerializeToString()
 
-    async def write(self, raw):
+    async def write(self, raw, moved):
         self.written.append(SelectQueriesResponse.FromString(raw))
 
 

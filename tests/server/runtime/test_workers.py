@@ -13,7 +13,7 @@ from grpc import StatusCode
 
 from querypick.client import Client
 from querypick.server.runtime import call
-from querypick.server.runtime.workers import messages, model_host, pool, processes
+from querypick.server.runtime.workers import fork_server, messages, model_host, pool, processes
 from tests.images import save_pictures
 from tests.server.helpers import (
     END,
@@ -268,6 +268,18 @@ def test_a_real_server_outlives_its_children_and_they_do_not_outlive_it():
         second[-1].suspend()  # as deaf as one that is stuck in C
         process.kill()
         wait_until(lambda: all(map(has_ended, second)))
+
+
+def test_a_library_that_warns_as_it_is_loaded_stays_out_of_the_log(tmp_path):
+    (tmp_path / "noisy.py").write_text(
+        "import warnings\ndef load(): warnings.warn('no shm'); print('loaded', flush=True)"
+    )
+    command = [sys.executable, "-m", fork_server.__name__, "noisy:load"]
+    ours, theirs = socket.socketpair()
+    ours.close()
+    with theirs:
+        done = subprocess.run(command, stdin=theirs, cwd=tmp_path, capture_output=True, process_group=0)
+    assert (done.stdout, done.stderr) == (b"loaded\n", b"")
 
 
 def test_a_script_with_no_main_guard_can_serve(tmp_path):

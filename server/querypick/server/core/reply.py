@@ -98,8 +98,9 @@ class Reply:
             if result.suggested is not None:
                 KINDS[self.task].write_suggestion(pick, result.suggested[rank])
             if masses is not None:
-                pick.masses.empty, pick.masses.ignorance = masses.empty[rank], masses.ignorance[rank]
-                append_array(pick.masses, "classes", masses.classes[rank])
+                its = pick.masses
+                its.empty, its.ignorance = masses.empty.item(rank), masses.ignorance.item(rank)
+                append_array(its, "classes", masses.classes[rank])
             yield pick
 
     def _pick_batches(self) -> Iterator[list[pb.Pick]]:

@@ -71,7 +71,8 @@ class Upload:
     def rows(self) -> int:
         """The rows of the pool."""
         declared = (source.shape[0] for name, source in self.inputs.items() if FIELDS[name].has_pool_rows)
-        return next(declared, max(self._lengths[name] for name in POOL_LISTS))
+        rows = next(declared, None)
+        return max(self._lengths[name] for name in POOL_LISTS) if rows is None else rows
 
     @property
     def item_count(self) -> int:

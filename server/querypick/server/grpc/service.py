@@ -42,7 +42,7 @@ class GrpcConnection:
         moved(len(raw))
         return raw
 
-    async def write(self, raw: bytes) -> None:
+    async def write(self, raw: bytes, moved: Callable[[int], None]) -> None:
         try:
             await self._context.write(raw)
         except grpc.aio.InternalError:

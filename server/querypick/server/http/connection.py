@@ -68,10 +68,16 @@ class HttpConnection:
         self._watch = asyncio.create_task(self._cancel_on_hang_up(asyncio.current_task()))
         return b"".join(pieces)
 
-    async def write(self, raw: bytes) -> None:
-        await self.reply(HTTPStatus.OK, {}, raw)
+    async def write(self, raw: bytes, moved: Callable[[int], None]) -> None:
+        await self.reply(HTTPStatus.OK, {}, raw, moved)
 
-    async def reply(self, status: HTTPStatus, headers: dict[str, str], body: bytes) -> None:
+    async def reply(
+        self,
+        status: HTTPStatus,
+        headers: dict[str, str],
+        body: bytes,
+        moved: Callable[[int], None] = lambda _: None,
+    ) -> None:
         """Send a whole response, no faster than the client takes it."""
         self.has_replied = True
         headers = self.reply_headers | headers
@@ -86,6 +92,7 @@ class HttpConnection:
         for start in range(0, len(body), _PIECE_BYTES):
             piece = body[start : start + _PIECE_BYTES]
             await self._send({"type": "http.response.body", "body": piece, "more_body": True})
+            moved(len(piece))
         if self._is_unread:
             await self._discard_body()
         self.close()  # since the end of a response looks like a hang-up

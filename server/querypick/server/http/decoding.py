@@ -92,7 +92,10 @@ class _Reader:
 
     def fill(self, message: Any, given: Any, path: str) -> None:
         if type(given) is not dict:
-            raise _wrong(path or "request", "an object", given)
+            keys = ", ".join(field.json_name for field in message.DESCRIPTOR.fields)
+            raise _wrong(
+                path or "request", "an object", given, f"; its fields are: {keys}" * bool(path and keys)
+            )
         self.strings += len(given)
         fields, taken = fields_by_key(message.DESCRIPTOR), dict[Any, str]()
         for key, value in given.items():
@@ -231,8 +234,8 @@ def _wanted(field: Any) -> str:
     return names.get(field.type, "a number")
 
 
-def _wrong(path: str, wanted: str, value: Any) -> InvalidInput:
-    return InvalidInput(path, f"must be {wanted}, not {{value}}", value=_shown(value))
+def _wrong(path: str, wanted: str, value: Any, hint: str = "") -> InvalidInput:
+    return InvalidInput(path, f"must be {wanted}, not {{value}}{hint}", value=_shown(value))
 
 
 def _unknown(path: str, key: str, descriptor: Any) -> InvalidInput:

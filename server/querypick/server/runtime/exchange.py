@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Protocol, TypeVar
 
 from google.protobuf.message import Message
@@ -57,8 +58,8 @@ class Connection(Protocol):
     async def read(self, moved: Callable[[int], None]) -> bytes | None:
         """The next message; None once the client has stopped sending. Tells `moved` each piece's size."""
 
-    async def write(self, raw: bytes) -> None:
-        """Send one message."""
+    async def write(self, raw: bytes, moved: Callable[[int], None]) -> None:
+        """Send one message. If that goes in pieces, tells `moved` the size of each."""
 
 
 class Exchange:
@@ -81,7 +82,7 @@ class Exchange:
 
     async def write(self, raw: bytes) -> None:
         """Send one message."""
-        await self._within_allowance(lambda _: self._connection.write(raw))
+        await self._within_allowance(partial(self._connection.write, raw))
         self._allowance = min(self._allowance + len(raw) / _LEAST_BYTES_PER_SECOND + 1, self._most)
 
     async def _within_allowance(self, operation: Callable[[Callable[[int], None]], Awaitable[T]]) -> T:

@@ -29,4 +29,5 @@ def log_event(event: str, level: int = logging.INFO, **facts: object) -> None:
     if logger.isEnabledFor(level):
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         line = {"time": now, "level": logging.getLevelName(level).lower(), "event": event, **facts}
-        logger.log(level, json.dumps({key: value for key, value in line.items() if value is not None}))
+        text = json.dumps({key: value for key, value in line.items() if value is not None})
+        logger.handle(logger.makeRecord(logger.name, level, "", 0, text, (), None))  # `log` walks the stack

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily
@@ -50,7 +51,7 @@ class Telemetry:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(_Exits(workers))
-        self._calls = Counter(
+        calls = Counter(
             "querypick_calls", "Finished calls.", ["door", "method", "strategy", "code"], registry=registry
         )
         self._refusals = Counter(
@@ -59,20 +60,21 @@ class Telemetry:
             ["strategy", "limit", "retryable"],
             registry=registry,
         )
-        self._latency = Histogram(
+        latency = Histogram(
             "querypick_call_seconds",
             "Time of a successful call.",
             ["door", "strategy"],
             buckets=_SECONDS,
             registry=registry,
         )
-        self._queue = Histogram(
+        queue = Histogram(
             "querypick_queue_seconds",
             "Time spent waiting for room.",
             ["strategy"],
             buckets=_SECONDS,
             registry=registry,
         )
+        self._calls, self._latency, self._queue = (cache(each.labels) for each in (calls, latency, queue))
         for name, meaning, read in (
             ("running_calls", "Calls that hold a job slot.", lambda: admission.running),
             ("queued_calls", "Calls that wait for room.", lambda: admission.waiting),
@@ -87,10 +89,10 @@ class Telemetry:
         """Record how a call ended."""
         seconds = time.monotonic() - call.started
         code = error.code if error else StatusCode.OK
-        self._calls.labels(call.door, call.method, call.strategy, code.name).inc()
-        self._queue.labels(call.strategy).observe(call.queue_seconds)
+        self._calls(call.door, call.method, call.strategy, code.name).inc()
+        self._queue(call.strategy).observe(call.queue_seconds)
         if error is None:
-            self._latency.labels(call.door, call.strategy).observe(seconds)
+            self._latency(call.door, call.strategy).observe(seconds)
         elif error.limit:
             self._refusals.labels(
                 call.strategy, error.limit, str(error.retry_after is not None).lower()

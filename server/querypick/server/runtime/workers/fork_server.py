@@ -11,6 +11,7 @@ import pkgutil
 import signal
 import socket
 import sys
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -35,6 +36,7 @@ def main() -> None:
     _ignore_requests_to_end()
     front = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    warnings.showwarning = lambda *_, **__: None  # the log is JSON; joblib would warn of a missing /dev/shm
     pkgutil.resolve_name(sys.argv[1])()
     gc.freeze()  # else a child's collector would write to every object, and so copy its page
     with suppress(ConnectionError):
