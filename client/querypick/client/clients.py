@@ -108,7 +108,6 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         classifier: str = "auto",
         scaling: str = "auto",
         score_pool: bool = False,
-        omit_pool_masses: bool = False,
         seed: int = 0,
         timeout: float | None = None,
         *,
@@ -130,6 +129,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
         labeled_model_spread: Any = None,
         member_values: Any = None,
         item_probabilities: Any = None,
+        omit_pool_masses: bool = False,
         signals: bool = False,
         previous_predictions: Any = None,
         column_types: Mapping[str, str] | None = None,
@@ -159,7 +159,6 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             classifier: "auto", which also learns from the unlabeled rows, or "logistic", "svm" or "forest".
             scaling: "auto", "standard" or "none".
             score_pool: Also return each unlabeled row's score, masses and outlier flag.
-            omit_pool_masses: With `score_pool`: leave out the masses, which can cost far more than the rest.
             seed: Decides every random choice, ties included.
             timeout: Seconds for the whole call, retries included. The server then stops working on it.
             task: The kind of label: "classification", "regression" or "multilabel".
@@ -182,6 +181,7 @@ class BaseClient(ABC, Generic[Picked, Predicted, Reviewed]):
             member_values: For regression: an ensemble's predictions, rows x members.
             item_probabilities: For each unlabeled row, your model's predictions for its tokens, spans or
                 boxes: an array of items x classes, or `[]`. `labels` are then not read.
+            omit_pool_masses: With `score_pool`: leave out the masses, which can cost far more than the rest.
             signals: Also return `signals` and `predictions`, which help to decide when to stop.
             previous_predictions: Last round's predicted class for each unlabeled row; None where unknown.
                 It turns on `signals`.
