@@ -2,11 +2,12 @@
 
 from querypick.strategies.base import Strategy
 from querypick.strategies.methods.herding import HERDING_ROWS
-from querypick.strategies.methods.shared.neighbourhood import SAMPLED_TARGETS
+from querypick.strategies.methods.shared.neighbourhood import EXACT_ROWS, SAMPLED_TARGETS
 from querypick.strategies.methods.shared.shortlist import PART
 from querypick.strategies.methods.variance_reduction import REFERENCES, WIDEST
 from querypick.strategies.models.kernel import BASIS_ROWS
 from querypick.strategies.models.retrieval import MAX_LABELS
+from querypick.strategies.numerics.screening import screening_bytes
 from querypick.strategies.targets import TARGETS
 from querypick.strategies.targets.inputs import Work
 
@@ -52,6 +53,9 @@ def _strategy_bytes(strategy: Strategy, work: Work) -> int:
     gathered = 16 * work.row_width * (work.labeled_rows + shortlist + min(rows, _SAMPLED_ROWS))
     if work.whole_pool and strategy.name not in _POINTWISE:  # every row's nearest neighbour is searched for
         gathered += 8 * work.row_width * min(work.rows, SAMPLED_TARGETS)
+    if strategy.name == "usbf":
+        screened = work.rows if getattr(strategy, "exact", False) else EXACT_ROWS + SAMPLED_TARGETS
+        gathered += screening_bytes(min(work.rows, screened), work.row_width)
     return gathered + 8 * _matrix_cells(strategy.name, shortlist, work)
 
 

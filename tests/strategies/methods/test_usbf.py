@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from querypick.strategies.methods import usbf
 from querypick.strategies.methods.shared import neighbourhood
 from querypick.strategies.methods.shared.belief import Discount
+from querypick.strategies.numerics import screening
 from querypick.strategies.space import scaling
 from tests.strategies.helpers import pick, problem, scale_of
 
@@ -72,6 +73,53 @@ def test_a_pool_of_many_blocks_is_pruned_and_still_exact(columns, monkeypatch):
     result = pick("usbf", **data, scaling="none", params=params, batch_size=25)
     assert list(result.indices) == naive_usbf(**data, count=25, **params)[0]
     assert len(searched) < 2000
+
+
+def many_classes(seed):
+    """Confident rows, some with a twin so near that it lifts them into the batch."""
+    rng = np.random.default_rng(seed)
+    data = problem(2500, 40, 48, 10, seed) | {"probabilities": rng.dirichlet(np.full(10, 0.15), 2500)}
+    data["unlabeled"][:8] = data["unlabeled"][8:16] + rng.normal(size=(8, 48)) * rng.uniform(0, 0.5, (8, 1))
+    return data
+
+
+@pytest.fixture
+def searched(monkeypatch):
+    """The rows whose neighbours are searched for, in pools that are small and yet screened."""
+    rows, search = [], neighbourhood.NeighbourDistance._search
+    monkeypatch.setattr(
+        neighbourhood.NeighbourDistance, "_search", lambda self, new: (rows.extend(new), search(self, new))[1]
+    )
+    for module, name, value in (
+        (screening, "LEAST_POINTS", 0),
+        (screening, "BLOCK", 256),
+        (usbf, "LEAST_RIVALS", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_screening_spares_most_searches_and_keeps_the_naive_batch(seed, searched):
+    data, pending = many_classes(seed), [20, 21][:seed]
+    result = pick("usbf", **data, scaling="none", params={"eta": 1}, batch_size=20, pending=pending)
+    assert list(result.indices) == naive_usbf(**data, count=20, eta=1, pending=pending)[0]
+    assert result.exact
+    assert result.indices.min() < 16
+    assert len(searched) < 700
+
+
+@pytest.mark.parametrize("exact_rows", [1500, 100_000])
+@pytest.mark.parametrize("guess", [-5, 4, 50])
+def test_a_wrong_guess_at_the_last_rank_changes_no_pick(guess, exact_rows, searched, monkeypatch):
+    monkeypatch.setattr(usbf, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(usbf, "SAMPLED_TARGETS", 1000)
+    data = many_classes(0)
+    data["unlabeled"][30:40] = data["unlabeled"][40:50]
+    monkeypatch.setattr(usbf, "_last_rank", lambda *_: np.inf)
+    plain = pick("usbf", **data, batch_size=40)
+    monkeypatch.setattr(usbf, "_last_rank", lambda *_: guess)
+    assert list(pick("usbf", **data, batch_size=40).indices) == list(plain.indices)
 
 
 def test_sparse_rows_give_the_naive_batch(monkeypatch):

@@ -1,6 +1,8 @@
 """Uncertainty sampling with belief functions (Zhang et al. 2020)."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -16,12 +18,17 @@ from querypick.strategies.methods.shared.neighbourhood import (
 )
 from querypick.strategies.numerics.arrays import Floats, Indices
 from querypick.strategies.numerics.blocks import map_rows
-from querypick.strategies.numerics.greedy import lazy_greedy, top
+from querypick.strategies.numerics.greedy import Gains, lazy_greedy, top
+from querypick.strategies.numerics.screening import suits_screening
 from querypick.strategies.pool import Pool
 from querypick.strategies.run import Run
 
 SEARCH_AHEAD = 256  # a search reads the whole pool, so it takes along the rows that are next in line
 MAX_RATE = 1e100
+TRIAL_ROWS = 256
+LEAST_RIVALS = 2048  # fewer are searched as quickly as they are screened
+SPARE_PICKS = 0.05  # of a trial batch, since the real one may end a little lower
+SPARE_RANK = 0.01  # for `Discount.distance_for`, which falls a little short
 
 
 class Usbf(Strategy):
@@ -31,8 +38,9 @@ class Usbf(Strategy):
     Each pick counts as labeled for the next, where the paper picks one row at a time.
 
     AM falls as the distance to the nearest other row grows, so taking that as 0 bounds AM from above. The
-    costly search runs only for rows whose bound can still win, which leaves the result exact.
-    Cost: pool x labeled, plus pool x the rows searched.
+    costly search runs only for rows whose bound can still win, which leaves the result exact. Where those are
+    many, a lower bound on that distance from a few principal directions rules out most of them.
+    Cost: pool x labeled, plus pool x the rows screened or searched.
     """
 
     name = "usbf"
@@ -63,7 +71,8 @@ class Usbf(Strategy):
         )
 
     def neighbour_distance(self, pool: Pool) -> NeighbourDistance:
-        return NeighbourDistance(pool, np.inf if self.exact else EXACT_ROWS, SAMPLED_TARGETS)
+        exact_rows = np.inf if self.exact else EXACT_ROWS
+        return NeighbourDistance(pool, exact_rows, SAMPLED_TARGETS, suits_screening(pool.points))
 
     def select(self, pool: Pool, batch_size: int, run: Run) -> Selection:
         discount, neighbour_distance = self.discount(pool.scale), self.neighbour_distance(pool)
@@ -102,6 +111,12 @@ def pick_ambiguous(
         bounds = rank_pool(pool, discount, np.zeros(pool.size))[rows]
         if not neighbour_distance.exact:
             rows, bounds = top(pool, rows, bounds, max(EXACT_ROWS, count))
+        if neighbour_distance.screens and pool.prices is None and not pool.score_all:
+            trial_gains = partial(AmbiguityGains, pool, discount, neighbour_distance, eta)
+            last_rank = _last_rank(pool, rows, bounds, trial_gains, count)
+            rivals = np.isin(rows, neighbour_distance.unsearched(rows[bounds >= last_rank]))
+            if np.count_nonzero(rivals) > LEAST_RIVALS:
+                bounds[rivals] = _screened(pool, rows[rivals], last_rank, discount, neighbour_distance)
         gains = AmbiguityGains(pool, discount, neighbour_distance, eta, in_line=rows[np.argsort(-bounds)])
     picks = lazy_greedy(pool, rows, bounds, gains, count).indices
 
@@ -121,6 +136,42 @@ def pick_ambiguous(
     return Selection(
         picks, scores, masses=discount.masses(*evidence), exact=neighbour_distance.exact, warnings=warnings
     )
+
+
+def _last_rank(
+    pool: Pool, rows: Indices, bounds: Floats, gains: Callable[[Indices], Gains], count: int
+) -> float:
+    """A guess at the last pick's rank, from a trial among the best bounds. Infinite if none is cheap."""
+    length = count + 1 + int(SPARE_PICKS * count)
+    size = max(TRIAL_ROWS, 2 * length)
+    while 4 * size < len(rows):
+        best = top(pool, rows, bounds, size)
+        ranks = lazy_greedy(pool, *best, gains(best.indices), length).scores
+        if len(ranks) == length:
+            return float(ranks[-1])
+        size *= 4  # most were outliers
+    return np.inf
+
+
+def _screened(
+    pool: Pool, rows: Indices, last_rank: float, discount: Discount, neighbour_distance: NeighbourDistance
+) -> Floats:
+    """Bounds for these rows, of which few reach `last_rank`. They hold however wrong that guess is.
+
+    A row can reach it only with a neighbour inside some radius, and a small radius is cheap to clear.
+    """
+
+    def by_block(measure: Callable[[slice, Floats, Floats], Floats]) -> Floats:
+        return map_rows(
+            lambda span: measure(span, pool.probabilities[rows[span]], pool.distance_to_covered[rows[span]]),
+            len(rows),
+            4 * pool.class_count,
+            pool.run,
+        )
+
+    radii = by_block(lambda _, *evidence: discount.distance_for(last_rank - SPARE_RANK, *evidence))
+    to_other = neighbour_distance.at_least(rows, radii)
+    return by_block(lambda span, *evidence: discount.rank(*evidence, to_other[span]))
 
 
 class AmbiguityGains:

@@ -18,6 +18,7 @@ from querypick.strategies.space.outliers import tukey_fence
 
 # The rank of a row whose probabilities are exactly uniform: its ambiguity is the maximum at any distance.
 TOP_RANK = 1e300
+NEWTON_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,19 @@ class Discount:
             curvature = np.where(np.abs(t) < 1e-4, 1 / 2 - t / 6, (xlog1py(1 + t, t) - t) / t**2)
             log_deficit = 2 * log_weight + np.log(np.einsum("ik,ik->i", tilt**2, curvature) / tilt.shape[1])
         return np.asarray(np.minimum(-log_deficit, TOP_RANK))
+
+    def distance_for(self, rank: float, probabilities: Floats, to_labeled: Floats) -> Floats:
+        """About the d_o at which each row's rank has fallen to this, and at most d_l.
+
+        By Newton's method: ln C - AM is nearly proportional to w^2, so the slope is about 2 beta (1 - w).
+        """
+        to_other = np.zeros(len(to_labeled))
+        for _ in range(NEWTON_STEPS):
+            slope = -2 * self.beta * np.expm1(self.log_weight(to_labeled, to_other))
+            with np.errstate(all="ignore"):
+                step = (self.rank(probabilities, to_labeled, to_other) - rank) / slope
+            to_other = np.clip(to_other + np.nan_to_num(step), 0, to_labeled)
+        return to_other
 
 
 def ambiguity(rank: Floats, class_count: int) -> Floats:

@@ -6,6 +6,7 @@ from querypick.strategies.methods.shared.belief import Discount, outlier_fence
 from querypick.strategies.numerics.arrays import Floats, Indices, Mask
 from querypick.strategies.numerics.blocks import Points
 from querypick.strategies.numerics.neighbours import MutualSearch, nearest
+from querypick.strategies.numerics.screening import clearances
 from querypick.strategies.pool import FAR, Pool
 
 EXACT_ROWS = 100_000
@@ -18,10 +19,18 @@ class NeighbourDistance:
     """The distance d_o to the nearest other row, labeled or not. Each row is searched once, on demand.
 
     A pool of more than `exact_rows` distinct rows is searched against a seeded sample of `targets`.
+    `screens` says that `at_least` holds and pays: the pool has all the neighbours, and they are many.
     """
 
-    def __init__(self, pool: Pool, exact_rows: float = EXACT_ROWS, targets: int = SAMPLED_TARGETS) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        exact_rows: float = EXACT_ROWS,
+        targets: int = SAMPLED_TARGETS,
+        screens: bool = False,
+    ) -> None:
         self._pool = pool
+        self.screens = screens
         self._distinct = pool.one_of_each(np.ones(pool.size, bool))
         self.exact = len(self._distinct) <= max(exact_rows, targets)
         self._targets = (
@@ -47,6 +56,16 @@ class NeighbourDistance:
                 is_open[unknown] = self._nearest_among(rows[unknown], some, self._pool.points[some]) > limit
         is_open[is_open] = self(rows[is_open]) > limit
         return is_open
+
+    def at_least(self, rows: Indices, radii: Floats) -> Floats:
+        """Lower bounds on d_o, which stop at `radii`. They cost far less than d_o."""
+        pool = self._pool
+        wanted, is_target = np.zeros(pool.size), np.zeros(pool.size, bool)
+        wanted[rows] = np.where(pool.has_copy[rows], 0, np.minimum(radii, pool.distance_to_covered[rows]))
+        is_target[self._targets] = True
+        involved = np.flatnonzero(is_target | (wanted > 0))
+        wanted[involved] = clearances(pool.points[involved], wanted[involved], is_target[involved], pool.run)
+        return wanted[rows]
 
     def unsearched(self, rows: Indices) -> Indices:
         return rows.compress(np.isnan(self._to_distinct[rows]) & ~self._pool.has_copy[rows])
