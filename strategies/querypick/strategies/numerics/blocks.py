@@ -9,6 +9,7 @@ from scipy import sparse
 
 from querypick.strategies.numerics.arrays import Floats, Indices, Matrix
 from querypick.strategies.numerics.once import once
+from querypick.strategies.numerics.products import ColumnIndex
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -65,13 +66,17 @@ def stack(upper: Matrix, lower: Matrix) -> Matrix:
 
 def inner(left: Matrix, right: Matrix) -> Floats:
     """The dense matrix of inner products between the rows of `left` and of `right`."""
-    product = left @ right.T
-    return np.asarray(product.toarray() if sparse.issparse(product) else product)
+    if sparse.issparse(left) and sparse.issparse(right):
+        return ColumnIndex(right).inner(left)
+    return np.asarray(left @ right.T)
 
 
 def squared_norms(matrix: Matrix) -> Floats:
     if sparse.issparse(matrix):
-        return np.asarray(matrix.multiply(matrix).sum(axis=1))
+        rows = matrix.tocsr()
+        filled, norms = np.flatnonzero(np.diff(rows.indptr)), np.zeros(rows.shape[0], rows.dtype)
+        norms[filled] = np.add.reduceat(np.square(rows.data), rows.indptr[filled])
+        return norms
     return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
 
 
@@ -103,12 +108,19 @@ class Points:
 
     def gathered(self) -> "Points":
         """The same points in one piece, for rows that will be read many times."""
-        return Points(self.values, self.norms)
+        return self if self.rows is None else Points(self.values, self.norms)
+
+    @once
+    def by_column(self) -> ColumnIndex:
+        """Of sparse points, times -2 as a squared distance needs them."""
+        return ColumnIndex(self.values * -2)
 
 
 def squared_distances(left: Points, right: Points) -> Floats:
     """By the dot-product expansion: off by about 1e-7 of the squared norms, so it can be negative."""
-    if len(left) <= len(right):
+    if sparse.issparse(left.matrix) and sparse.issparse(right.matrix):
+        tile = right.by_column.inner(left.values)
+    elif len(left) <= len(right):
         tile = inner(left.values * -2, right.values)
     else:
         tile = inner(left.values, right.values * -2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from querypick.strategies.numerics.arrays import Floats
+from querypick.strategies.numerics.arrays import Floats, Matrix
 from querypick.strategies.numerics.blocks import Points, squared_norms
 from querypick.strategies.space.far_values import FAR_ROW
 
@@ -35,5 +35,16 @@ class UnitSphere:
         # height / length - 1: the shift changes no distance, and keeps float32's digits for what varies.
         drop = -squared / (lengths * (lengths + self.height))
         if self.centroid is None:
-            return Points.of(sparse.hstack([offsets.multiply(1 / lengths), sparse.csr_array(drop)], "csr"))
-        return Points.of(np.hstack([offsets / lengths, drop]))
+            return Points.of(_scaled_and_widened(offsets, 1 / lengths[:, 0], drop[:, 0]))
+        mapped = np.empty((len(offsets), offsets.shape[1] + 1), offsets.dtype)
+        np.divide(offsets, lengths, out=mapped[:, :-1])
+        mapped[:, -1:] = drop
+        return Points.of(mapped)
+
+
+def _scaled_and_widened(rows: Matrix, factors: Floats, last: Floats) -> Matrix:
+    """Sparse rows times their factors, with one more column. `hstack` is slow even for one row."""
+    (count, columns), ends = rows.shape, rows.indptr[1:]
+    data = np.insert(rows.data * np.repeat(factors, np.diff(rows.indptr)), ends, last)
+    indptr = rows.indptr + np.arange(count + 1, dtype=rows.indptr.dtype)
+    return sparse.csr_array((data, np.insert(rows.indices, ends, columns), indptr), (count, columns + 1))
