@@ -14,7 +14,7 @@ from querypick.strategies.methods.shared.coverage import (
     shortlists_needed,
     uniform_draws,
 )
-from querypick.strategies.methods.shared.neighbourhood import LabelDistance, NeighbourDistance
+from querypick.strategies.methods.shared.neighbourhood import NeighbourDistance
 from querypick.strategies.methods.shared.novelty import pick_novel
 from querypick.strategies.methods.shared.scaled_belief import ScaledBelief
 from querypick.strategies.numerics.arrays import Floats, Indices
@@ -94,7 +94,7 @@ def _top_weighted(
 ) -> tuple[Indices, Floats]:
     """The `size` rows of a priority sample that weigh most, and their weights."""
     rows, stands_for = _priority_sample(pool, guide.uncertainty, round(size * guide.oversampling))
-    weights = guide.weights(rows, stands_for, LabelDistance(pool, on_demand=True).evaluate)
+    weights = guide.weights(rows, stands_for)
     rows, weights = top(pool, rows, weights, size)
     weights = weights * np.exp(-DISCOUNT.beta * np.minimum(neighbour_distance(rows), MAX_NEIGHBOUR_DISTANCE))
     weights = np.maximum(weights, LEAST_WEIGHT * weights.max())

@@ -49,7 +49,7 @@ def nearest(
     if _suits_tree(targets) and len(points) >= TILE:
         return _search_tree(KDTree(targets.values), points, targets, skip, run)
     found = _search(points, targets, skip, run, stage, _quick_distances_from)
-    return _measure(points, targets, found, skip, run)
+    return measure_found(points, targets, found, skip, run)
 
 
 class MutualSearch:
@@ -79,7 +79,9 @@ class MutualSearch:
         if self._tree is not None:
             self._distances[rows] = _search_tree(self._tree, points, self._points, rows, self._run)
         else:
-            self._distances[rows] = _measure(points, self._points, self._sweep(rows, points), rows, self._run)
+            self._distances[rows] = measure_found(
+                points, self._points, self._sweep(rows, points), rows, self._run
+            )
 
     def _sweep(self, rows: Indices, points: Points) -> Indices:
         unsettled = np.flatnonzero(np.isnan(self._distances))
@@ -174,7 +176,10 @@ def _closest(found: list[Found]) -> Indices:
     return position
 
 
-def _measure(points: Points, targets: Points, found: Indices, skip: Indices | None, run: Runner) -> Floats:
+def measure_found(
+    points: Points, targets: Points, found: Indices, skip: Indices | None, run: Runner
+) -> Floats:
+    """As `nearest`, given each point's nearest target by a float32 product."""
     squared = _paired(points, targets[found], run)
     doubtful = np.flatnonzero((squared > 0) & (squared < DOUBTFUL * points.norms))
     if len(doubtful) and len(targets) > 1:

@@ -157,7 +157,7 @@ class Guide:
         self.problem = problem
 
     def plan(self, covered: Points, count: int) -> None:
-        """Is told the labeled and pending rows, and the size of the batch, before `gains` is asked for."""
+        """Is told the labeled and pending rows, and the size of the batch, before `weights` and `gains`."""
 
     @once
     def priority(self) -> Floats:
@@ -174,11 +174,8 @@ class Guide:
         """How many rows are sampled and weighed for each that is kept."""
         return 1.0
 
-    def weights(self, rows: Indices, stands_for: Floats, to_covered: Callable[[Indices], Floats]) -> Floats:
-        """What covering each of the sampled rows is worth, each of which `stands_for` so many of the pool.
-
-        `to_covered` gives the distance to the nearest labeled or pending row.
-        """
+    def weights(self, rows: Indices, stands_for: Floats) -> Floats:
+        """What covering each of the sampled rows is worth, each of which `stands_for` so many of the pool."""
         return stands_for * self.uncertainty[rows]
 
     def embedding(self, sample: Indices) -> Embedding:

@@ -1,13 +1,12 @@
 """What `auto` covers when labels are classes. docs/auto.md says why."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from querypick.strategies.models.classifiers import Classifier
 from querypick.strategies.numerics.arrays import Floats, Indices
-from querypick.strategies.numerics.blocks import Embedding, identity, map_rows, reduce_distances
+from querypick.strategies.numerics.blocks import Embedding, Points, identity, map_rows, reduce_distances
 from querypick.strategies.numerics.measures import lead, ranks
+from querypick.strategies.numerics.neighbours import measure_found, nearest
 from querypick.strategies.numerics.once import once
 from querypick.strategies.space.sphere import UnitSphere
 from querypick.strategies.targets.base import LEAST_UNCERTAINTY, Guide, Problem
@@ -41,10 +40,13 @@ class BoundaryGuide(Guide):
         """The top 3 / (3 + focus) of the ranks hold about 95% of the weight."""
         return 1 + self._focus / 3
 
-    def weights(self, rows: Indices, stands_for: Floats, to_covered: Callable[[Indices], Floats]) -> Floats:
-        weights = super().weights(rows, stands_for, to_covered)
+    def plan(self, covered: Points, count: int) -> None:
+        self._pending = covered[len(self.problem.labels) :]
+
+    def weights(self, rows: Indices, stands_for: Floats) -> Floats:
+        weights = super().weights(rows, stands_for)
         if self._focus:
-            weights *= self._doubt(rows, to_covered(rows), stands_for) ** self._focus
+            weights *= self._doubt(rows, stands_for) ** self._focus
         return weights
 
     def embedding(self, sample: Indices) -> Embedding:
@@ -61,12 +63,15 @@ class BoundaryGuide(Guide):
         labels, classes = len(self.problem.labels), len(self.problem.labeled_classes)
         return min(FOCUS_RATE * (labels / classes - 1) ** 0.5, MAX_FOCUS) if labels else 0.0
 
-    def _doubt(self, rows: Indices, distances: Floats, stands_for: Floats) -> Floats:
+    def _doubt(self, rows: Indices, stands_for: Floats) -> Floats:
         """Ranks, and not values, so that it matters little how well the model is calibrated."""
+        problem = self.problem
+        to_labeled, contradiction = _compare_with_labels(problem, rows)
+        distances = np.minimum(to_labeled, nearest(problem.points[rows], self._pending, problem.run))
         doubt = ranks(-self._margins[rows] * np.exp(-DISTANCE_RATE * distances), stands_for)
-        if len(self.problem.labeled_classes) < 2:
+        if len(problem.labeled_classes) < 2:
             return doubt
-        contradiction = ranks(_contradiction(self.problem, rows), stands_for)
+        contradiction = ranks(contradiction, stands_for)
         return ranks((1 - CONTRADICTION_SHARE) * doubt + CONTRADICTION_SHARE * contradiction, stands_for)
 
 
@@ -89,20 +94,22 @@ def _hedged_margins(problem: Problem) -> Floats:
     return (1 - HEDGE) * problem.margins + HEDGE * leads
 
 
-def _contradiction(problem: Problem, rows: Indices) -> Floats:
-    """Grows with the distance to a label of the predicted class, over that to a label of any other."""
+def _compare_with_labels(problem: Problem, rows: Indices) -> tuple[Floats, Floats]:
+    """From one product: each row's distance to the nearest label, and how far labels contradict the model.
+
+    That grows with the distance to a label of the predicted class, over that to a label of any other.
+    """
     order = np.argsort(problem.labels, kind="stable")
     classes, starts = np.unique(problem.labels[order], return_index=True)
+    points, labeled = problem.points[rows], problem.labeled[order]
 
-    def compare(span: slice, tile: Floats) -> Floats:
+    def compare(span: slice, tile: Floats) -> tuple[Indices, Floats]:
         to_class = np.maximum(np.minimum.reduceat(tile, starts, axis=1), 0)
         predicted = problem.outputs[rows[span]].argmax(axis=1)[:, None] == classes
         to_predicted = to_class.min(axis=1, where=predicted, initial=np.inf)
         to_rival = to_class.min(axis=1, where=~predicted, initial=np.inf)
-        return np.asarray(np.arctan2(to_predicted, to_rival, dtype=np.float64))
+        return tile.argmin(axis=1), np.arctan2(to_predicted, to_rival, dtype=np.float64)
 
-    return np.concatenate(
-        reduce_distances(
-            problem.points[rows], problem.labeled[order], compare, problem.run, "comparing with labels"
-        )
-    )
+    blocks = reduce_distances(points, labeled, compare, problem.run, "comparing with labels")
+    closest, contradiction = map(np.concatenate, zip(*blocks, strict=True))
+    return measure_found(points, labeled, closest, None, problem.run), contradiction

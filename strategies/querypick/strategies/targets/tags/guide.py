@@ -39,7 +39,7 @@ class SetGuide(Guide):
 
     oversampling = 1 + FOCUS / 3
 
-    def weights(self, rows: Indices, stands_for: Floats, to_covered: object) -> Floats:
+    def weights(self, rows: Indices, stands_for: Floats) -> Floats:
         return stands_for * self.uncertainty[rows] * ranks(self.problem.doubts[rows], stands_for) ** FOCUS
 
     def embedding(self, sample: Indices) -> Embedding:
@@ -84,7 +84,7 @@ class TagGuide(Guide):
         lifts = self.problem.measure(lambda block: (block[CHANCES] / means).max(axis=1))
         return np.asarray(LEAST_UNCERTAINTY + self.problem.doubts + lifts)
 
-    def weights(self, rows: Indices, stands_for: Floats, to_covered: object) -> Floats:
+    def weights(self, rows: Indices, stands_for: Floats) -> Floats:
         return stands_for * self._doubts(rows)
 
     def embedding(self, sample: Indices) -> Embedding:
