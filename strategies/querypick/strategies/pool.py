@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Mask, Matrix
-from querypick.strategies.numerics.blocks import Offsets, Points, stack
+from querypick.strategies.numerics.blocks import Offsets, Points, spans, stack
 from querypick.strategies.numerics.greedy import Ranked, top
 from querypick.strategies.numerics.neighbours import nearest
 from querypick.strategies.numerics.once import is_computed, once
@@ -19,6 +19,7 @@ from querypick.strategies.targets.base import Problem, Target, shared
 
 # The distance to the nearest labeled row when there is none: beyond any real one, yet finite.
 FAR = 1e6
+TICKET_BLOCK = 1 << 15  # stays in cache through the lottery's ten steps
 
 
 def _no_rows() -> Indices:
@@ -141,6 +142,8 @@ class Pool(Problem):
 
     def one_of_each(self, among_rows: Mask) -> Indices:
         """These rows, with each set of copies cut down to its least certain, or else a seeded, member."""
+        if not self.has_copy.any():
+            return np.flatnonzero(among_rows)
         return np.flatnonzero(among_rows & (self.order.copy_ranks(among_rows) == 0))
 
     def evenly_from_copies(self, count: int, spare: int = 0, picked: Indices | None = None) -> Indices:
@@ -164,7 +167,9 @@ class Pool(Problem):
         Copies among them get independent tickets, so a draw is uniform. Each new label makes a new draw,
         or else every round would be shown the same sample.
         """
-        return self.run.lottery(self.order.identities(rows), f"{purpose} {len(self.labels)}")
+        identities, draw = self.order.identities(rows), f"{purpose} {len(self.labels)}"
+        blocks = spans(len(rows), 1, TICKET_BLOCK) or [slice(0, 0)]
+        return np.concatenate([self.run.lottery(identities[span], draw) for span in blocks])
 
     def sample(self, rows: Indices, count: int, purpose: str) -> Indices:
         """A seeded sample of at most `count` of these rows, `in_order`."""

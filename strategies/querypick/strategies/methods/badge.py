@@ -66,9 +66,10 @@ class _Seeding:
         if not len(pool.pending):
             first = pool.top(self.squared, 1)
             self._take(int(first.indices[0]), float(first.scores[0]))
-        candidates = pool.in_order(pool.candidates)
+        candidates, unpicked = pool.in_order(pool.candidates), np.ones(pool.size, bool)
         while len(self._picks) < count:
-            rows = np.setdiff1d(candidates, list(self._picks), assume_unique=True)
+            unpicked[list(self._picks)] = False
+            rows = candidates[unpicked[candidates]]
             if not self.squared[rows].any():
                 rest = top(pool, rows, self.squared[rows], count - len(self._picks)).indices
                 self._picks |= dict.fromkeys(rest.tolist(), 0.0)

@@ -4,11 +4,20 @@ import numpy as np
 
 from querypick.strategies.numerics.arrays import Floats, Indices
 
+ROWS_PER_COLUMN = 100
+
 
 def lead(values: Floats) -> Floats:
     """How far each row's highest value is ahead of its second: the margin."""
-    ordered = np.sort(values, axis=1)
-    return np.subtract(ordered[:, -1], ordered[:, -2], dtype=np.float64)
+    if len(values) < ROWS_PER_COLUMN * values.shape[1]:
+        second, first = np.sort(values, axis=1)[:, -2:].T
+    else:  # numpy's cost for each short row outweighs the sorting
+        columns = np.ascontiguousarray(values.T)
+        first, second = np.maximum(columns[0], columns[1]), np.minimum(columns[0], columns[1])
+        for column in columns[2:]:
+            np.maximum(second, np.minimum(first, column), out=second)
+            np.maximum(first, column, out=first)
+    return np.subtract(first, second, dtype=np.float64)
 
 
 def entropy(probabilities: Floats) -> Floats:

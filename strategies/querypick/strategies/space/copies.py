@@ -10,6 +10,8 @@ from querypick.strategies.numerics.blocks import BLOCK_CELLS, row_width, spans
 from querypick.strategies.numerics.constants import by_width
 from querypick.strategies.run import Run
 
+MOST_TABLE_BITS = 22
+
 
 def fingerprints(matrix: Matrix, run: Run) -> Hashes:
     """A 64-bit multilinear hash of each float32 row. Equal rows agree, wherever they stand."""
@@ -18,7 +20,9 @@ def fingerprints(matrix: Matrix, run: Run) -> Hashes:
     def words(values: Floats) -> Hashes:
         bits = values.view(np.uint32)
         # Round numbers end in zero bits, which would waste the low half of each product.
-        return (bits ^ (bits >> np.uint32(16))).astype(np.uint64)
+        mixed = bits >> np.uint32(16)
+        mixed ^= bits
+        return mixed.astype(np.uint64)
 
     return multilinear_hashes(matrix, words, weights, run, BLOCK_CELLS // 8)
 
@@ -52,8 +56,16 @@ def repeated(hashes: Hashes) -> Mask:
 
 
 def among(hashes: Hashes, others: Hashes) -> Mask:
-    """Which entries occur in `others`. Unlike `numpy.isin`, this sorts only the smaller side."""
+    """Which entries occur in `others`. Unlike `numpy.isin`, this sorts only the smaller side.
+
+    A table of the others' leading bits first rules out most entries, at a tenth of the cost of a search.
+    """
     if not len(others):
         return np.zeros(len(hashes), bool)
-    others = np.sort(others)
-    return np.asarray(others[np.searchsorted(others[:-1], hashes)] == hashes)
+    bits = min(len(others).bit_length() + 6, MOST_TABLE_BITS)
+    table, shift = np.zeros(1 << bits, bool), np.uint64(64 - bits)
+    table[(others >> shift).view(np.int64)] = True
+    found = table.take((hashes >> shift).view(np.int64))
+    others, possible = np.sort(others), hashes[found]
+    found[found] = others[np.searchsorted(others[:-1], possible)] == possible
+    return found

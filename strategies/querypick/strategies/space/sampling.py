@@ -53,8 +53,7 @@ class Sample:
     def of(cls, matrix: Floats, run: Run) -> "Sample":
         """A hash starts with the short one, so that only the rows which lead in that need the rest."""
         short = row_hashes(matrix, run, short=True)
-        lowest = np.unique(short, return_counts=True)[0][:SAMPLE_ROWS]  # with counts numpy sorts: far quicker
-        low = np.flatnonzero(short <= lowest.max(initial=0))
+        low = np.flatnonzero(short <= _lowest_distinct(short).max(initial=0))
         rest = [row_hashes(matrix[low[span]], run) for span in spans(len(low), matrix.shape[1])]
         hashes = short[low] << np.uint64(32) | np.concatenate([short[:0], *rest]) >> np.uint64(32)
         hashes, first, copies = np.unique(hashes, return_index=True, return_counts=True)
@@ -75,6 +74,16 @@ class Sample:
             return self.rows
         ends = np.cumsum(self.copies)
         return self.rows[np.searchsorted(ends, evenly_spaced(int(ends[-1])), "right")]
+
+
+def _lowest_distinct(hashes: Hashes) -> Hashes:
+    """A sample's worth. The lowest among a few bound those of all, which spares sorting the rest."""
+    few = hashes[: 64 * SAMPLE_ROWS]
+    lowest = np.unique(few, return_counts=True)[0][:SAMPLE_ROWS]  # with counts numpy sorts: far quicker
+    if len(few) == len(hashes):
+        return lowest
+    rivals = hashes[hashes <= lowest[-1]] if len(lowest) == SAMPLE_ROWS else hashes
+    return np.unique(rivals, return_counts=True)[0][:SAMPLE_ROWS]
 
 
 def evenly_spaced(count: int) -> Indices:
