@@ -74,7 +74,8 @@ class Telemetry:
             buckets=_SECONDS,
             registry=registry,
         )
-        self._calls, self._latency, self._queue = (cache(each.labels) for each in (calls, latency, queue))
+        self._calls = cache(calls.labels)
+        self._latency, self._queue = cache(latency.labels), cache(queue.labels)
         for name, meaning, read in (
             ("running_calls", "Calls that hold a job slot.", lambda: admission.running),
             ("queued_calls", "Calls that wait for room.", lambda: admission.waiting),
