@@ -22,6 +22,7 @@ import pandas as pd
 from benchmarks.markdown import print_table
 
 LABELED = 200
+START = ("-c", "from querypick.cli.main import main; main()")
 
 
 def mixed(rows: int, numbers: int = 6, categories: Sequence[int] = (3, 12, 40)) -> pd.DataFrame:
@@ -109,7 +110,7 @@ def time_command(command: str, path: Path) -> float:
     out.unlink(missing_ok=True)
     shutil.rmtree(sheets, ignore_errors=True)
     name, *options = (word.format(out=out, sheets=sheets) for word in command.split())
-    start = ["-c", "from querypick.cli.main import main; main()", name, str(path)]
+    start = [*START, name, str(path)]
     arguments = [*start, "--label", "label", "--id", "id", "--quiet", *options]
     if "--filled" in options:
         cpu_seconds(arguments)
