@@ -1,13 +1,12 @@
 """How time and memory grow: a million rows, a batch of 5,000, and 50,000 labels."""
 
 import argparse
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from benchmarks.markdown import print_table
 from benchmarks.speed.measuring import median_seconds, ours, without_blas_overrides
-from benchmarks.speed.workload import BLOCK, Workload, gaussians
+from benchmarks.speed.workload import Workload, gaussians
 from querypick.strategies import STRATEGIES
 
 CLASS_COUNTS = (2, 10, 100)
@@ -15,14 +14,7 @@ CLASS_COUNTS = (2, 10, 100)
 
 def million(_strategies: list[str]) -> None:
     load = gaussians(rows=1_000_000, columns=384)
-    output = np.empty((BLOCK, len(load.labeled)), np.float32)
-
-    def bare_product() -> None:
-        # Into one reused block, so that the baseline pays for no fresh memory.
-        for start in range(0, len(load.unlabeled), BLOCK):
-            np.matmul(load.unlabeled[start : start + BLOCK], load.labeled.T, out=output)
-
-    product, cost = median_seconds(bare_product), ours(**load.arguments())
+    product, cost = median_seconds(load.bare_product), ours(**load.arguments())
     size = load.unlabeled.nbytes
     print_table(
         "`auto` on 1,000,000 x 384",
@@ -52,7 +44,10 @@ def growth(strategies: list[str]) -> None:
     print_table(
         "1,000,000 x 128: time and memory (and their ratios to 100,000 rows)",
         ["Strategy", *(f"{classes} classes" for classes in CLASS_COUNTS)],
-        ([f"`{name}`", *(cell(name, loads) for loads in pairs)] for name in strategies),
+        chain(
+            [_floors(large for _, large in pairs)],
+            ([f"`{name}`", *(cell(name, loads) for loads in pairs)] for name in strategies),
+        ),
     )
 
 
@@ -60,11 +55,16 @@ def extremes(strategies: list[str]) -> None:
     loads = gaussians(batch_size=5000), gaussians(labeled=50_000)
 
     def rows() -> Iterator[list[str]]:
+        yield _floors(loads)
         for name in strategies:
             costs = [ours(1, strategy=name, **load.arguments()) for load in loads]
             yield [f"`{name}`", *(f"{cost.seconds:.1f} s, {cost.memory}" for cost in costs)]
 
     print_table("100,000 x 128, 10 classes", ["Strategy", "Batch of 5,000", "50,000 labels"], rows())
+
+
+def _floors(loads: Iterable[Workload]) -> list[str]:
+    return ["Bare product", *(f"{median_seconds(load.bare_product):.1f} s" for load in loads)]
 
 
 PARTS = {"million": million, "growth": growth, "extremes": extremes}
