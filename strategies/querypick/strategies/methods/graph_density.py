@@ -90,7 +90,7 @@ class _Graph:
         """A row outside the graph is scored by the edges to its own nearest nodes."""
         scores = np.empty(self._pool.size)
         scores[self._rows] = self._first_scores[: len(self._rows)]
-        outside = np.setdiff1d(np.arange(self._pool.size), self._rows)
+        outside = np.delete(np.arange(self._pool.size), self._rows)
         for rows in np.split(outside, range(0, len(outside), 16_384))[1:]:
             neighbours, weights = self._nearest(self._pool.points[rows], are_nodes=False)
             scores[rows] = weights.mean(axis=1) - self._lowering[neighbours].sum(axis=1)

@@ -171,7 +171,9 @@ def _screened(
 
     radii = by_block(lambda _, *evidence: discount.distance_for(last_rank - SPARE_RANK, *evidence))
     to_other = neighbour_distance.at_least(rows, radii)
-    return by_block(lambda span, *evidence: discount.rank(*evidence, to_other[span]))
+    return by_block(
+        lambda span, probabilities, to_covered: discount.rank(probabilities, to_covered, to_other[span])
+    )
 
 
 class AmbiguityGains:

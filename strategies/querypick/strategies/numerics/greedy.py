@@ -181,7 +181,7 @@ class _Queue:
         fresh = self._fresh[self._front]
         rivals = self._front[~fresh & (values >= values.max(where=fresh, initial=-np.inf))]
         rivals = rivals[self._values[rivals] > -np.inf]
-        return rivals[_highest(self._values[rivals], count)]
+        return np.asarray(rivals[_highest(self._values[rivals], count)])
 
     def _draw_front(self, size: int) -> None:
         highest = _highest(self._values, size + 1)

@@ -17,7 +17,7 @@ def lead(values: Floats) -> Floats:
         for column in columns[2:]:
             np.maximum(second, np.minimum(first, column), out=second)
             np.maximum(first, column, out=first)
-    return np.subtract(first, second, dtype=np.float64)
+    return np.asarray(np.subtract(first, second, dtype=np.float64))
 
 
 def entropy(probabilities: Floats) -> Floats:

@@ -45,7 +45,7 @@ def nearest(
     if skip is None and _suits_direct(points, targets):
         differences = points.values[:, None] - targets.values
         squared = np.einsum("ijk,ijk->ij", differences, differences).min(axis=1)
-        return np.sqrt(squared, dtype=np.float64)
+        return np.asarray(np.sqrt(squared, dtype=np.float64))
     if _suits_tree(targets) and len(points) >= TILE:
         return _search_tree(KDTree(targets.values), points, targets, skip, run)
     found = _search(points, targets, skip, run, stage, _quick_distances_from)

@@ -52,12 +52,12 @@ def clearances(points: Points, radii: Floats, is_target: Mask, run: Runner) -> F
     radius clears is clear for both.
     """
     order = np.lexsort((-radii, is_target))
-    first_target = len(points) - np.count_nonzero(is_target)
+    first_target = len(points) - int(is_target.sum())
     screen = _Screen(points[order], np.square(radii[order]), run)
     blocks = [
         slice(start + span.start, start + span.stop)
         for start, group in ((0, ~is_target), (first_target, is_target))
-        for span in spans(np.count_nonzero(radii[group]), 1, BLOCK)
+        for span in spans(int(np.count_nonzero(radii[group])), 1, BLOCK)
     ]
     for done, block in enumerate(blocks):
         run.report("ruling out neighbours", done, len(blocks))
@@ -71,7 +71,8 @@ class _Screen:
     def __init__(self, points: Points, squared_radii: Floats, run: Runner) -> None:
         self._points, self._limits, self._run = points, squared_radii, run
         self.squared = squared_radii.copy()
-        self._columns = columns = points.matrix.shape[1]
+        columns: int = points.matrix.shape[1]
+        self._columns = columns
         self._depths = _depths(columns)
         # Covers float32's rounding in a squared distance, as a share of the two squared norms.
         self._slack = columns * 2.0**-20
@@ -110,7 +111,7 @@ class _Screen:
             right = self._projected[probes, : depth + 2]
             right[:, 1] = self._norms(probes, depth)
             close = self._left(block, depth) @ right.T < 0
-            return depth + PAIR_COST * self._columns * np.count_nonzero(close) / close.size
+            return depth + PAIR_COST * self._columns * float(np.count_nonzero(close) / close.size)
 
         best, least = 0, float(self._columns)
         for depth in self._depths:
@@ -119,7 +120,8 @@ class _Screen:
         return best
 
     def _norms(self, rows: slice | Indices, depth: int) -> Floats:
-        return squared_norms(self._projected[rows, 2 : depth + 2]) - self._slack * self._points.norms[rows]
+        norms = squared_norms(self._projected[rows, 2 : depth + 2])
+        return np.asarray(norms - self._slack * self._points.norms[rows])
 
     def _left(self, block: slice, depth: int) -> Floats:
         left = self._projected[block, : depth + 2] * -2

@@ -33,7 +33,7 @@ def row_hashes(matrix: Matrix, run: Run, *, short: bool = False) -> Hashes:
 
 @by_width
 def _long_weights(words: int) -> Hashes:
-    return np.random.default_rng(0).integers(2**64, size=words, dtype=np.uint64) | 1
+    return np.random.default_rng(0).integers(2**64, size=words, dtype=np.uint64) | np.uint64(1)
 
 
 @by_width
