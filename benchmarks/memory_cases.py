@@ -33,9 +33,11 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     labeled: int = 200
     classes: int = 5
-    members: int | None = None  # 0 sends one model's probabilities
+    members: int | None = None  # 0 sends one model's outputs
     suffix: str = ""
     reviews: bool = False  # all rows are labeled, and the call is `review`
+    items: int = 0  # the mean number in a row
+    has_costs: bool = False
 
     def arguments(self, rows: int) -> dict[str, Any]:
         if self.reviews:
@@ -43,17 +45,43 @@ class Case:
             sent.pop("unlabeled", None)
             return sent | {"labels": self._labels(rows)}
         rng, labeled = np.random.default_rng(0), min(self.labeled, rows)
-        arguments = {**self.options, "classes": [f"class {code}" for code in range(self.classes)]}
+        arguments = dict(self.options)
+        if not self._has_values:
+            arguments["classes"] = [f"class {code}" for code in range(self.classes)]
         if self.features:
             both = self.features(rows + labeled, rng)
             arguments |= {"unlabeled": both[:rows], "labeled": both[rows:], "labels": self._labels(labeled)}
-        if self.members is not None:
-            shares = rng.random((rows, self.members or 1, self.classes), np.float32)
-            shares /= shares.sum(axis=2, keepdims=True)
-            arguments |= {"member_probabilities": shares} if self.members else {"probabilities": shares[:, 0]}
-        return arguments
+        if self.has_costs:
+            arguments["costs"] = rng.integers(1, 20, rows)
+        return arguments | self._model(rows, rng)
+
+    @property
+    def _has_values(self) -> bool:
+        return self.options.get("task") == "regression"
+
+    def _model(self, rows: int, rng: Rng) -> dict[str, Any]:
+        """The caller's."""
+
+        def shares(*shape: int) -> Any:
+            drawn = rng.random((*shape, self.classes), np.float32)
+            return drawn / drawn.sum(axis=-1, keepdims=True)
+
+        if self.items:
+            ends = rng.poisson(self.items, rows).cumsum()
+            return {"item_probabilities": np.split(shares(ends[-1]), ends[:-1])}
+        if self.members is None:
+            return {}
+        if self._has_values and self.members:
+            return {"member_values": rng.random((rows, self.members), np.float32)}
+        if self._has_values:
+            return {"model_values": rng.random(rows), "model_spread": rng.random(rows)}
+        if self.members:
+            return {"member_probabilities": shares(rows, self.members)}
+        return {"probabilities": shares(rows)}
 
     def _labels(self, rows: int) -> list[Any]:
+        if self._has_values:
+            return np.random.default_rng(1).lognormal(size=rows).tolist()
         names = [f"class {row % self.classes}" for row in range(rows + 1)]
         if self.options.get("task") == "multilabel":
             return [names[row : row + row % 3] for row in range(rows)]
@@ -142,6 +170,7 @@ def with_photos(rows: int, rng: Rng) -> np.ndarray:
     return files
 
 
+VALUES = {"task": "regression"}
 passages = partial(texts, words=800, distinct=100)
 
 CASES = {
@@ -192,6 +221,22 @@ CASES = {
     "tags-many": Case(10_000, dense, {"task": "multilabel"}, labeled=1000, classes=1000),
     "tags-probabilities": Case(20_000, None, {"task": "multilabel"}, classes=300, members=0),
     "tags-review": Case(3_000, dense, {"task": "multilabel"}, classes=200, reviews=True),
+    "tags-goal": Case(20_000, dense, {"task": "multilabel", "goal": Complete()}, classes=100),
+    "tags-members": Case(10_000, None, {"task": "multilabel", "strategy": "bald"}, classes=30, members=10),
+    "values": Case(20_000, dense, VALUES),
+    "values-many-labels": Case(5_000, dense, VALUES, labeled=3_000),
+    "values-sparse": Case(10_000, hashed, VALUES, labeled=500),
+    "values-goal": Case(20_000, dense, VALUES | {"goal": Complete(tolerance=1)}),
+    "values-spread": Case(200_000, None, VALUES, members=0),
+    "values-spread-features": Case(20_000, dense, VALUES, members=0),
+    "values-members": Case(50_000, None, VALUES | {"strategy": "committee"}, members=50),
+    "values-review": Case(1_500, dense, VALUES, reviews=True),
+    "items": Case(20_000, None, classes=9, items=20),
+    "items-wide": Case(2_000, None, {"strategy": "entropy"}, classes=200, items=10),
+    "items-features": Case(20_000, dense, classes=2, items=10),
+    "budget": Case(20_000, dense, {"budget": 300}, has_costs=True),
+    "budget-probabilities": Case(200_000, None, {"budget": 3_000}, members=0, has_costs=True),
+    "budget-items": Case(20_000, None, {"budget": 3_000}, classes=9, items=20, has_costs=True),
     "review": Case(5_000, dense, reviews=True),
     "review-sparse": Case(2_000, hashed, reviews=True),
     "review-probabilities": Case(10_000, None, classes=100, members=0, reviews=True),

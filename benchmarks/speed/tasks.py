@@ -2,8 +2,8 @@
 
 python -m benchmarks.speed.tasks
 
-A row's class, value and tags all follow from the same hidden scores. CPU time is that of the client and of all
-the server's processes. Exits non-zero if a task takes over twice the CPU time of classification.
+A row's class, value and tags all follow from the same hidden scores. CPU time is that of the client and of
+all the server's processes. Exits non-zero if a task takes over twice the CPU time of classification.
 """
 
 import argparse

@@ -75,7 +75,7 @@ class Auto(Strategy):
         demand = Demand(rows, weights, guide.width(_width(pool, sample, embed)), embed)
         selection = cover_greedily(pool, demand, batch_size, self.shortlist, guide.priority, guide.gains)
         if "class_probabilities" not in pool.target.offers:
-            return replace(selection, exact=selection.exact and guide.exact)
+            return selection
         return _explained(
             pool, selection, neighbour_distance if neighbour_distance.exact else NeighbourDistance(pool)
         )

@@ -150,7 +150,6 @@ class Problem:
 class Guide:
     """How a kind of label steers `auto`, once there is a model. By default, rows weigh as their doubt."""
 
-    exact = True  # whether the picks from a whole pool are those of plain greedy selection
     covers = True  # if not, a row is worth its `priority`, and less the nearer it is to a label or a pick
 
     def __init__(self, problem: Problem) -> None:
