@@ -71,12 +71,8 @@ class Regressor:
             self._trees, self.importances = regression_trees(labeled, responses, run)
             run.report("fitting the regressor", 1, 2)
             self.metric = learned_metric(labeled, responses[:, -1], run)
-            self._members = [
-                _learned_kernel(self.metric, labeled, responses, run),
-                *_plain_members(self.nodes, labeled, responses, run),
-            ]
-            rows = evenly(len(values), STACKED_ROWS)
-            self._calibrate(standard[rows].astype(np.float64), rows)
+        self._labeled, self._responses = labeled, responses
+        self._members: list[Member] = []
 
     def outputs(self, features: Matrix) -> Floats:
         """Of any rows, in the labels' units."""
@@ -100,7 +96,19 @@ class Regressor:
         if not rows:
             return np.empty((0, SHAPE + 1))
         with single_threaded_blas():
+            if not self._members:
+                self._stack()
             return map_rows(block, rows, max(width // 2, min(self._count, MAX_CENTRES) // 4, 64), self._run)
+
+    def _stack(self) -> None:
+        """Waits for the first prediction: beside a caller's spread, the trees and the metric suffice."""
+        labeled, responses, run = self._labeled, self._responses, self._run
+        self._members = [
+            _learned_kernel(self.metric, labeled, responses, run),
+            *_plain_members(self.nodes, labeled, responses, run),
+        ]
+        rows = evenly(self._count, STACKED_ROWS)
+        self._calibrate(responses[rows, 0].astype(np.float64), rows)
 
     def _held_out(self, rows: Indices) -> Scores:
         return self._scores([member.held_out(rows) for member in (self._trees, *self._members)])

@@ -12,7 +12,7 @@ from scipy.special import betainc
 
 from querypick.common.errors import InvalidInput
 from querypick.strategies.numerics.arrays import Floats, Indices, Labels
-from querypick.strategies.numerics.blocks import map_rows
+from querypick.strategies.numerics.blocks import BLOCK_CELLS, map_rows
 from querypick.strategies.numerics.measures import entropy, lead
 from querypick.strategies.numerics.once import once
 from querypick.strategies.run import Run
@@ -101,6 +101,9 @@ class Items(Target):
 
     def row_bytes(self, work: Work) -> int:
         return 24 * work.items + 160 * work.rows
+
+    def block_bytes(self, work: Work) -> int:
+        return 20 * min(work.items * work.classes, work.threads * BLOCK_CELLS)
 
 
 class _ItemGuide(Guide):
