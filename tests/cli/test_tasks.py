@@ -96,6 +96,7 @@ def test_values_as_people_save_them(text, expected):
         ("x;label\n1;1,234\n2;2,500\n", "regression", ["label"], "--decimal"),
         ("x,label\n1,a\n2,none\n", "multilabel", ["label"], "line 3.*'no tag'"),
         ("x,label\n1,Fees|b\n2,fees\n", "multilabel", ["label"], "look like one class"),
+        ('x,label\n1,[]\n2,"[1, 0, 1]"\n', "multilabel", ["label"], "line 3.*a 0 or 1 for each tag"),
         ("x,a,b,c\n1,1,0,\n", "multilabel", "abc", "line 2 says no to some tags, but leaves 'c' blank"),
         ("x,a,b\n1,1,0\n2,2,0\n", "multilabel", "ab", "line 3, column 'a' is '2'"),
         ("x,a,b\n1,1,0\n", "multilabel", "aA", "a column of its own"),
@@ -126,6 +127,18 @@ def test_tags_go_back_in_the_sources_spelling(select, name, spell, typed):
     cells = [list(cell) if isinstance(cell, np.ndarray) else cell for cell in cells]
     assert (cells[first], cells[second]) == (spell(["east", "north"]), spell([]))
     assert cells[:KNOWN] == list(map(spell, TAGS[:KNOWN]))
+
+
+def test_numbered_tags_go_back_as_numbers(select):
+    save("a.csv", label=known([json.dumps([0, 1][: len(tags)]) for tags in TAGS]))
+    line = "a.csv --label label --task multilabel --strategy random --batch-size 1"
+    (row,) = select(line, "--sheet", "s.csv").rows
+    fill("s.csv", label={row: "1|0"}.get)
+    assert select(line, "--filled", "s.csv", "--merged", "all.csv").code == 0
+    assert (
+        read_dataset("all.csv", label=label_kind(["label"], "multilabel")).table.cells["label"][row]
+        == "[0, 1]"
+    )
 
 
 def test_the_same_tags_in_another_order_are_no_conflict(select):

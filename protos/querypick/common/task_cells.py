@@ -13,6 +13,7 @@ from querypick.common.phrases import quoted
 _OTHER_SEPARATORS = "#;,"
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*,.*)\)|set\(()\)", re.DOTALL)
 _ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,'"\s][^,]*)""")
+_TICK = re.compile(r"[01](\.0*)?|true|false", re.IGNORECASE)
 _SET = re.compile(r"\{[^:]*\}")
 _NUMBERS = re.compile(r"[-\d.\s]+")
 
@@ -40,6 +41,9 @@ def read_tags(
             tags[cell] = entries
         else:
             joined[cell] = [part.strip() for part in text.split("|")]
+    for cell in (cell for cell, entries in tags.items() if _is_indicator_row(entries)):
+        problem = "{place} is {value}, a 0 or 1 for each tag; list the row's tags, or give each tag a column"
+        raise InvalidInput("labels", problem, row=cells.index(cell), value=quoted(texts[cell]))
     parts = {part for entries in joined.values() for part in entries} - declared
     known = tags_among(parts.union(declared, *tags.values()))
     marks = {
@@ -52,6 +56,12 @@ def read_tags(
     names = {tag: tag if tag in declared else read_cell(tag) for tag in set().union(*tags.values())}
     named = {cell: [*filter(None, dict.fromkeys(map(names.get, entries)))] for cell, entries in tags.items()}
     return [named[cell].copy() if cell in named else None for cell in cells]
+
+
+def _is_indicator_row(entries: list[str]) -> bool:
+    """As tags, [1, 0, 1] would be read as the two tags 0 and 1."""
+    distinct = set(entries)
+    return len(distinct) < len(entries) and all(map(_TICK.fullmatch, distinct))
 
 
 def tags_cell(tags: Iterable[str]) -> str:

@@ -145,15 +145,15 @@ class TagColumn(_Tags):
         lists = [cell for cell in own if isinstance(cell, list | np.ndarray)]
         texts = {cell for cell in own if isinstance(cell, str) and cell != "[]"}
         are_numbers = any(is_stored_number(np.ravel(cell).item(0)) for cell in lists if len(cell))
-        separator = _separator(texts - self.known)
+        are_numbers |= any(re.match(r"\[\d", text) for text in texts)
+        are_listed, separator = any(text.startswith("[") for text in texts), _separator(texts - self.known)
 
         def write(label: str) -> object:
             tags = _tags(label)
+            entries = [int(tag) if are_numbers and tag.isdecimal() else tag for tag in tags]
             if lists:
-                return [int(tag) if are_numbers and tag.isdecimal() else tag for tag in tags]
-            if label.startswith("[") or any(text.startswith("[") for text in texts):
-                return spell(tags)
-            return separator.join(tags)
+                return entries
+            return spell(entries) if are_listed or label.startswith("[") else separator.join(tags)
 
         return {name: keeping(old, had, name, respelled(labels, write))}
 
