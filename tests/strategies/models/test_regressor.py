@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from querypick.engine.query import Query
+from querypick.engine.selection import select
+from querypick.strategies.methods.auto import Auto
 from querypick.strategies.models.intervals import NORMAL, Calibration, chance_beyond
 from querypick.strategies.models.metric import learned_metric
 from querypick.strategies.models.regressor import HIGH, LOW, VALUE, Regressor
@@ -21,6 +24,22 @@ def sample(rows, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 4))
     return (x / 2).astype(np.float32), x[:, 0] + np.sin(2 * x[:, 1]) + 0.2 * rng.normal(size=rows)
+
+
+def test_beside_a_callers_spread_only_the_trees_and_the_metric_are_fitted(monkeypatch):
+    monkeypatch.setattr(Regressor, "_stack", None)
+    x, y = sample(60)
+    query = Query(
+        strategy=Auto(),
+        task="regression",
+        unlabeled=x[20:],
+        labeled=x[:20],
+        labels=y[:20],
+        model_spread=y[20:] ** 2,
+    )
+    result = select(query, Run())
+    assert len(result.indices) == 10
+    assert result.exact
 
 
 def test_variance_reduction_is_that_of_a_refit():

@@ -30,6 +30,7 @@ _SMALL_EMBEDDED_BYTES = 2**15  # of distinct strings, which a sentence model rea
 _SMALL_IMAGES = 16
 
 _MESSAGE_BYTES = 4 * sizes.CHUNK_BYTES  # a chunk as it came, parsed and copied, and the one before
+_MOST_IN_TRANSIT = 16 * sizes.MIB  # what a long upload's buffers grow by
 _USUAL_TAGS = 4  # of one prediction
 _BYTES_PER_COST = 150  # to rank every row by its worth, and to solve the knapsack over them all
 _GOAL_BYTES_PER_ROW = 120
@@ -87,6 +88,7 @@ def estimate(
         workspace = max(workspace, estimate_bytes(query.strategy, work))
     memory = _MESSAGE_BYTES + upload.memory + prepared.held + workspace
     memory += reply_copies * reply_bytes(upload, query)
+    memory += min(upload.memory // 8, _MOST_IN_TRANSIT)
     if query.budget is not None or upload.length("costs"):
         memory += _BYTES_PER_COST * upload.rows
     if _predicts(upload, query):
