@@ -184,6 +184,7 @@ def test_no_sequence_of_commands_loses_a_label(seed, monkeypatch, capsys):
         code = INTERRUPTED
         with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
             patch.setattr(sys, "argv", ["querypick", *line.split(), "--overwrite"])
+            patch.setattr("gc.set_threshold", lambda _: None)  # it would outlast the test
             if mishap < 0.25:
                 interrupt(patch, project.rng)
             elif mishap < 0.4:
