@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+# pip compiles no editable source, and where Python may not cache it, every command would start half a second later.
+COMPILE := $(BIN)/python -m compileall -q protos strategies server client
 UV := .tools/uv/bin/uv
 PYTEST_OPTIONS ?= --quiet --numprocesses auto --maxprocesses 4
 
@@ -58,8 +60,10 @@ $(UV):
 
 .venv/.product: pyproject.toml requirements.lock | .venv/pyvenv.cfg
 	$(INSTALL) --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/.tools: pyproject.toml requirements.lock | .venv/pyvenv.cfg
 	$(INSTALL) --editable '.[dev]'
+	$(COMPILE)
 	touch $@ .venv/.product
