@@ -61,7 +61,7 @@ def questions(count):
 
 
 def test_counting_by_words_gives_the_ngrams_of_the_whole_text():
-    texts = ["a a  b\tcard\nCARD", "我的卡丢了", "Stra\u00dfe \ufb01ne", "\u00a8", "x"]
+    texts = ["a a  b\tcard\nCARD", "我的卡丢了", "Stra\u00dfe \ufb01ne", "\u00a8", "x", "", "\U0001f600 ab"]
     folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
     plain = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), alternate_sign=False, norm=None)
     assert (tfidf._count_ngrams(texts) != plain.transform(folded)).nnz == 0

@@ -10,6 +10,7 @@ from itertools import count, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
@@ -20,6 +21,8 @@ from querypick.strategies import Run
 _FIT_TEXTS = 20_000
 _POWER_STEPS = 3
 _DIRECTIONS_AT_ONCE = 64
+_HASHES = 2**20  # hashing bounds memory where a vocabulary would not
+_CHARACTER_BITS = 21
 
 Weigh: TypeAlias = Callable[[Sequence[str]], Any]  # texts to sparse TF-IDF rows
 Transform: TypeAlias = Callable[[Sequence[str], Run], NDArray[np.float32]]  # texts to dense rows
@@ -101,24 +104,34 @@ def text_blocks(texts: Sequence[str]) -> list[slice]:
 
 def _count_ngrams(texts: Sequence[str]) -> Any:
     """Texts x hashed n-grams. No n-gram spans two words, so each distinct word is split only once."""
-    from sklearn.feature_extraction.text import HashingVectorizer
-
-    # Hashing bounds memory where a vocabulary would not.
-    hasher = HashingVectorizer(
-        analyzer="char_wb",
-        ngram_range=(2, 4),
-        lowercase=False,
-        alternate_sign=False,
-        norm=None,
-        dtype=np.float32,
-    )
     words = [unicodedata.normalize("NFKC", text).casefold().split() for text in texts]
     position: defaultdict[str, int] = defaultdict(count().__next__)
     occurrences = np.array([position[word] for text in words for word in text], np.int32)
     ends = np.cumsum([0, *map(len, words)], dtype=np.int32)
-    ngrams = hasher.transform([*position, ""])  # it refuses an empty list
+    ngrams = _ngrams_of_words(list(position))
     ones = np.ones(len(occurrences), np.float32)
     return sparse.csr_matrix((ones, occurrences, ends), (len(texts), ngrams.shape[0])) @ ngrams
+
+
+def _ngrams_of_words(words: list[str]) -> Any:
+    """As scikit-learn's `HashingVectorizer` counts `char_wb`, but each distinct n-gram is hashed only once."""
+    from sklearn.utils import murmurhash3_32
+
+    padded = "".join(f" {word} " for word in words)
+    characters = np.frombuffer(padded.encode("utf-32-le"), "<u4")
+    owners = np.repeat(np.arange(len(words), dtype=np.int32), [len(word) + 2 for word in words])
+    ngrams, rows, columns = characters.astype(np.int64), [], []
+    for length in (2, 3, 4):
+        # The n-gram at each place is numbered by the shorter one there, and its last character.
+        ngrams, distinct = pd.factorize(ngrams[:-1] << _CHARACTER_BITS | characters[length - 1 :])
+        starts = np.empty(len(distinct), np.intp)
+        starts[ngrams] = np.arange(len(ngrams))
+        hashes = (abs(murmurhash3_32(padded[at : at + length])) % _HASHES for at in starts.tolist())
+        within = owners[: len(ngrams)] == owners[length - 1 :]
+        rows.append(owners[length - 1 :][within])
+        columns.append(np.fromiter(hashes, np.int32)[ngrams[within]])
+    places = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_matrix((np.ones(len(places[0]), np.float32), places), (len(words), _HASHES))
 
 
 def _commonest(counts: Any) -> NDArray[np.intp]:
