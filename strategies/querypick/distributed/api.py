@@ -258,6 +258,8 @@ class _Inputs:
             job = Job(Cluster(client, source, run), query, given, kind, declared, self.wording, Run(run.seed))
             return prepare_matrix(job) if source.column_types is None else prepare_table(job, options, run)
 
+        if self.labeled is not None and not isinstance(self.labeled, pd.DataFrame) and not self.wanted.types:
+            return read(replace(self.wanted, is_table=False))
         try:
             return read(self.wanted)
         except MissingNumber:  # only a pass can tell that columns of numbers are not a matrix

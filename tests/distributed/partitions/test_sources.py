@@ -210,6 +210,20 @@ def test_columns_of_numbers_in_a_folder_and_in_a_frame(ask, tmp_path):
             assert (picks.indices.tolist(), picks.warnings) == (DATA.expected_rows("margin"), [])
 
 
+def test_labeled_rows_in_an_array_leave_only_numbers_as_features(ask, tmp_path):
+    columns = dict(zip("uvwxyz", DATA.features[DATA.pool].T, strict=True))
+    pq.write_table(pa.table(columns | {"note": ["a", "b"] * 108}), tmp_path / "pool.parquet")
+    known = {name: DATA.problem[name] for name in ("labeled", "labels")}
+    picks = ask(tmp_path, label=None, ids=None, **known)
+    assert DATA.pool[picks.indices].tolist() == DATA.expected_rows("margin")
+    assert picks.warnings == ["only columns of numbers are features, which leaves out 'note'"]
+
+
+def test_embeddings_that_dask_has_made_strings_are_refused(ask):
+    with pytest.raises(InvalidInput, match=r"column 'vector' holds embeddings as strings.*convert-string"):
+        ask(dd.from_pandas(DATA.table.to_pandas(), npartitions=2))
+
+
 def test_a_frame_of_embeddings_with_labels_beside_it(ask, tmp_path):
     frame = dd.read_parquet(DATA.write(tmp_path))
     known = DATA.table[::10].to_pandas()

@@ -1,14 +1,18 @@
 """A table's Arrow columns as the pandas frames that `features` reads."""
 
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from querypick.common.errors import InvalidInput
 from querypick.features.limits import TEXT_CHARACTERS_READ
+
+_PRINTED_VECTOR = re.compile(r"\[\s*(?:(?:np\.float\d+\()?-?\d+\.\d*(?:e[-+]?\d+)?\)?[,\s]+){2}")
 
 
 def as_frame(cells: Any) -> pd.DataFrame:
@@ -19,6 +23,14 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """A column that is categorical in any of them stays so."""
     categorical = {name for frame in frames for name, kind in frame.dtypes.items() if kind == "category"}
     return pd.concat(frames, ignore_index=True).astype(dict.fromkeys(categorical, "category"))
+
+
+def refuse_printed_vectors(frame: pd.DataFrame, typed: Collection[str]) -> None:
+    """Dask turns a column of lists into strings unless told not to, and those would pass for texts."""
+    for name, cells in frame.head(10).items():
+        if name not in typed and all(_PRINTED_VECTOR.match(str(cell)) for cell in cells):
+            advice = "store them as lists, and for a Dask frame set dataframe.convert-string to False"
+            raise InvalidInput("pool", "{place} holds embeddings as strings; " + advice, column=str(name))
 
 
 def _series(cells: Any) -> pd.Series:

@@ -176,7 +176,7 @@ def _first_kinds(part: pd.DataFrame) -> dict[str, Kind] | None:
     if not len(part):
         return None
     firsts = {str(name): cells.dropna().head(1).tolist() for name, cells in part.items()}
-    return {name: kind_of(pa.array(first).type) for name, first in firsts.items() if first}
+    return {name: kind_of(pa.array(first).type) for name, first in firsts.items()}
 
 
 def _with_typed_folders(frame: Any) -> Any:

@@ -140,7 +140,7 @@ class _Tags(_WholeColumn):
         found = _classes(Counter(chain(*rows)), declared, wording, typed_in, are_tags=True)
         matrix = np.zeros((len(rows), len(found.values)), bool)
         for row, tags in enumerate(rows):
-            matrix[row, list(map(found.position, tags))] = True
+            matrix[row, np.array(list(map(found.position, tags)), np.intp)] = True
         return found.values, matrix
 
     def decode(self, labels: Labels, classes: Sequence[Label]) -> list[Any]:

@@ -49,10 +49,7 @@ def labeled_block(labeled: Any, values: list[Label], source: Source, *, has_feat
         block = columns.block(to_arrow(labeled, source.features, "labeled"), place)
         return replace(block, labeled=every_row, labels=values)
     elif is_table:
-        problem = (
-            "must be a pandas frame, since the pool is a table; or name its columns of numbers as `features`"
-        )
-        raise InvalidInput("labeled", problem)
+        raise InvalidInput("labeled", "must be a pandas frame, since the pool's columns have types")
     matrix = as_array(labeled)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InvalidInput("labeled", f"must be rows of numbers, not {matrix.dtype} of shape {matrix.shape}")

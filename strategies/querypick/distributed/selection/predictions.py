@@ -68,7 +68,7 @@ class _Labeler:
             labels[own] = found.labels
             confidence[own] = np.nan if found.doubts is None else 1 - found.doubts
             intervals[own] = np.nan if found.intervals is None else found.intervals
-        columns = {ROW_COLUMN: block.before.rows + np.arange(count)}
+        columns: dict[str, Any] = {ROW_COLUMN: block.before.rows + np.arange(count)}
         if block.ids is not None:
             columns[self.id_name] = block.ids
         columns[self.label_name] = self.kind.column(labels, self.classes)

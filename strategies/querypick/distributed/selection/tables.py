@@ -15,7 +15,7 @@ import pandas as pd
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Classes, Label, name_of
 from querypick.distributed.partitions.blocks import Block, block_rows
-from querypick.distributed.partitions.cells import as_frame, stacked
+from querypick.distributed.partitions.cells import as_frame, refuse_printed_vectors, stacked
 from querypick.distributed.selection.job import Job, Widths, labeled_indices, merged_widths, widths_of
 from querypick.distributed.selection.pool import Context, PartitionedPool, ReadTable, Rows, join
 from querypick.engine import Query
@@ -109,6 +109,7 @@ def prepare_table(job: Job, options: TableOptions, reporting: Run) -> Partitione
     columns = drawn.widths.get("probabilities", (0,))[0]
     classes, labels, notes = job.encode(drawn.labels, drawn.labeled_rows, columns)
     cells, labeled = stacked(drawn.cells), stacked(drawn.labeled) if drawn.labeled else None
+    refuse_printed_vectors(cells, cluster.source.column_types or ())
     sample = drawn.rows[drawn.rows.sampled]
     try:
         read = featurize(

@@ -126,7 +126,7 @@ def settle_order(
 
 def shown_order(readings: NDArray[np.float64]) -> str:
     """The type whose order of day and month these dates show, or nothing."""
-    not_day_first, not_month_first = np.isnan(readings).any(axis=0)
+    not_day_first, not_month_first = (np.isnan(each).any() for each in readings.T)
     return "date_mdy" if not_day_first else "date_dmy" if not_month_first else ""
 
 
@@ -144,7 +144,7 @@ def follow_order(
     is_open[is_open] = [not _DOTTED.match(value) for value in compress(cells.values, is_open)]
     if is_open.any():
         raise _open_order(cells, is_open, origin, "no sampled cell")
-    return np.where(np.isnan(day_first), month_first, day_first)
+    return np.asarray(np.where(np.isnan(day_first), month_first, day_first))
 
 
 def _open_order(cells: Strings, is_open: Mask, origin: Origin, witnesses: str) -> InvalidInput:

@@ -114,7 +114,7 @@ def _count_ngrams(texts: Sequence[str]) -> Any:
 
 
 def _ngrams_of_words(words: list[str]) -> Any:
-    """As scikit-learn's `HashingVectorizer` counts `char_wb`, but each distinct n-gram is hashed only once."""
+    """As scikit-learn's `HashingVectorizer` counts `char_wb`, but with each distinct n-gram hashed once."""
     from sklearn.utils import murmurhash3_32
 
     padded = "".join(f" {word} " for word in words)
