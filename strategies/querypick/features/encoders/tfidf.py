@@ -23,6 +23,7 @@ _POWER_STEPS = 3
 _DIRECTIONS_AT_ONCE = 64
 _HASHES = 2**20  # hashing bounds memory where a vocabulary would not
 _CHARACTER_BITS = 21
+_WORDS_AT_ONCE = 16_384
 
 Weigh: TypeAlias = Callable[[Sequence[str]], Any]  # texts to sparse TF-IDF rows
 Transform: TypeAlias = Callable[[Sequence[str], Run], NDArray[np.float32]]  # texts to dense rows
@@ -108,7 +109,9 @@ def _count_ngrams(texts: Sequence[str]) -> Any:
     position: defaultdict[str, int] = defaultdict(count().__next__)
     occurrences = np.array([position[word] for text in words for word in text], np.int32)
     ends = np.cumsum([0, *map(len, words)], dtype=np.int32)
-    ngrams = _ngrams_of_words(list(position))
+    distinct = list(position)
+    starts = range(0, max(len(distinct), 1), _WORDS_AT_ONCE)
+    ngrams = sparse.vstack([_ngrams_of_words(distinct[at : at + _WORDS_AT_ONCE]) for at in starts], "csr")
     ones = np.ones(len(occurrences), np.float32)
     return sparse.csr_matrix((ones, occurrences, ends), (len(texts), ngrams.shape[0])) @ ngrams
 
@@ -123,14 +126,15 @@ def _ngrams_of_words(words: list[str]) -> Any:
     ngrams, rows, columns = characters.astype(np.int64), [], []
     for length in (2, 3, 4):
         # The n-gram at each place is numbered by the shorter one there, and its last character.
-        ngrams, distinct = pd.factorize(ngrams[:-1] << _CHARACTER_BITS | characters[length - 1 :])
-        starts = np.empty(len(distinct), np.intp)
-        starts[ngrams] = np.arange(len(ngrams))
-        hashes = (abs(murmurhash3_32(padded[at : at + length])) % _HASHES for at in starts.tolist())
+        ngrams = pd.factorize(ngrams[:-1] << _CHARACTER_BITS | characters[length - 1 :], size_hint=1024)[0]
+        starts = np.empty(ngrams.max(initial=-1) + 1, np.int32)
+        starts[ngrams] = np.arange(len(ngrams), dtype=np.int32)
+        hashes = (abs(murmurhash3_32(padded[at : at + length])) % _HASHES for at in starts.data)
         within = owners[: len(ngrams)] == owners[length - 1 :]
         rows.append(owners[length - 1 :][within])
         columns.append(np.fromiter(hashes, np.int32)[ngrams[within]])
     places = np.concatenate(rows), np.concatenate(columns)
+    del ngrams, starts, rows, columns
     return sparse.csr_matrix((np.ones(len(places[0]), np.float32), places), (len(words), _HASHES))
 
 
