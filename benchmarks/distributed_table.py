@@ -10,7 +10,9 @@ a temporary folder and removed. QUERYPICK_EMBEDDING_MODEL chooses the encoder. N
 import argparse
 import os
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import groupby
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +32,16 @@ from benchmarks.server_process import peak_bytes, reset_peak
 from querypick.distributed import predict, select
 
 FILE_BYTES = 40e6
+HEADINGS = [
+    "Step",
+    "Encoder",
+    "Cluster CPU s",
+    "Caller CPU s",
+    "Worker MB",
+    "Caller MB",
+    "Restarts",
+    "Accuracy",
+]
 
 
 def write_table(folder: Path, options: argparse.Namespace) -> tuple[np.ndarray, int]:
@@ -110,6 +122,13 @@ def measure(client: Client, step: str, pool: Path, truth: np.ndarray) -> list[st
     return [step, encoder, *times, *peaks, restarts, accuracy(out, truth) if step == "predict" else ""]
 
 
+def measure_steps(pool: Path, truth: np.ndarray, options: argparse.Namespace) -> Iterator[list[str]]:
+    for is_floor, steps in groupby(options.steps, "floor".__eq__):
+        with loopback_cluster(WORKERS, 0 if is_floor else f"{options.worker_megabytes}MB") as client:
+            client.run(repr, dd.read_parquet if is_floor else select)  # imported before the clock starts
+            yield from (measure(client, step, pool, truth) for step in steps)
+
+
 def accuracy(folder: Path, truth: np.ndarray) -> str:
     written = pd.read_parquet(folder)
     if written["id"].tolist() != list(range(len(truth))):
@@ -134,24 +153,13 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         (pool := Path(scratch, "pool")).mkdir()
         truth, size = write_table(pool, options)
-        with loopback_cluster(WORKERS, f"{options.worker_megabytes}MB") as client:
-            client.run(repr, select)  # workers import the package before the clock starts
-            times = size / (WORKERS * options.worker_megabytes * 1e6)
-            print_table(
-                f"{len(truth):,} rows, {size / 1e9:.2f} GB in memory: {times:.2f} times {WORKERS} workers of "
-                f"{options.worker_megabytes} MB. The floor is Dask reading and writing the table.",
-                [
-                    "Step",
-                    "Encoder",
-                    "Cluster CPU s",
-                    "Caller CPU s",
-                    "Worker MB",
-                    "Caller MB",
-                    "Restarts",
-                    "Accuracy",
-                ],
-                (measure(client, step, pool, truth) for step in options.steps),
-            )
+        times = size / (WORKERS * options.worker_megabytes * 1e6)
+        print_table(
+            f"{len(truth):,} rows, {size / 1e9:.2f} GB in memory: {times:.2f} times {WORKERS} workers of "
+            f"{options.worker_megabytes} MB. The floor is Dask reading and writing it, with no memory limit.",
+            HEADINGS,
+            measure_steps(pool, truth, options),
+        )
 
 
 if __name__ == "__main__":
