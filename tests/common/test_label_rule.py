@@ -8,7 +8,7 @@ import pytest
 
 from querypick.client import Client, QueryPickError
 from querypick.common.errors import InvalidInput
-from querypick.distributed.partitions.labels import WORDING, encode
+from querypick.distributed.partitions.labels import WORDING, LabelKind
 from querypick.files import FileError, ReadOptions, read_dataset
 from querypick.server.core.upload import Upload
 from querypick.server.settings import ServerSettings
@@ -31,7 +31,7 @@ def through_wire(labels, classes=None, **fields):
 
 
 def through_dask(labels, classes=None):
-    return encode(list(labels), classes, 0, WORDING, typed_in=False)[0]
+    return LabelKind().encode(list(labels), classes, 0, WORDING, typed_in=False)[0]
 
 
 @pytest.fixture
