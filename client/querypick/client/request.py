@@ -17,7 +17,7 @@ from querypick.client.labels.lists import as_list, as_numbers, is_gap, valid_tex
 from querypick.client.progress import OnProgress
 from querypick.client.sources import DenseSource, FeatureSource, ListSource, Source, feature_source
 from querypick.common.arrays import as_array, column_names
-from querypick.common.choices import DEFAULT_BATCH_SIZE
+from querypick.common.choices import DEFAULT_BATCH_SIZE, Kind, kind_of
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Label, read_labels
 from querypick.v1 import service_pb2 as pb
@@ -30,8 +30,6 @@ from querypick.v1.fields import (
     Call,
     Field,
     Form,
-    Kind,
-    kind_of,
     refuse_foreign,
 )
 from querypick.v1.parameters import encode_choice, encode_strategy, set_value

@@ -12,12 +12,11 @@ from typing import Any, Literal, TypeAlias
 
 from google.protobuf.descriptor import FieldDescriptor
 
-from querypick.common.choices import Task
+from querypick.common.choices import Kind
 from querypick.common.errors import InvalidInput
 from querypick.v1.matrix_pb2 import Matrix
 from querypick.v1.service_pb2 import Chunk, Features, SelectQueriesRequest, Tags
 
-Kind: TypeAlias = Task | Literal["items"]
 Call: TypeAlias = Literal["select", "predict", "review"]
 # The calls that take these fields, and each one's unary method. "Stream" before its name gives the other.
 METHOD_NAMES: dict[Call, str] = {"select": "SelectQueries", "predict": "Predict", "review": "Review"}
@@ -104,13 +103,6 @@ _FIELDS_OF: dict[Kind, set[str]] = {
 }
 _FOREIGN_TO = {kind: set[str]().union(*_FIELDS_OF.values()) - own for kind, own in _FIELDS_OF.items()}
 _LABEL_FIELDS = {"classification": "labels", "regression": "label_values", "multilabel": "label_tags"}
-
-
-def kind_of(task: Task, has_items: bool) -> Kind:
-    """What a call is about. Items need no task."""
-    if has_items and task != "classification":
-        raise InvalidInput("task", "has no meaning with item_probabilities; leave it out")
-    return "items" if has_items else task
 
 
 def refuse_foreign(kind: Kind, names: Iterable[str]) -> None:

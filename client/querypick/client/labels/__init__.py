@@ -7,7 +7,7 @@ from querypick.client.labels.classes import ClassLabels
 from querypick.client.labels.items import ItemLabels
 from querypick.client.labels.tags import TagLabels
 from querypick.client.labels.values import ValueLabels
-from querypick.v1.fields import Kind
+from querypick.common.choices import Kind
 
 KINDS: Mapping[Kind, type[Labels]] = {
     "classification": ClassLabels,

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from querypick.common.choices import Kind
 from querypick.common.errors import InvalidInput
 from querypick.common.labels import Classes, Wording, refuse_amounts
 from querypick.server.settings import ServerSettings
 from querypick.v1 import service_pb2 as pb
 from querypick.v1.arrays import append_array
-from querypick.v1.fields import Kind
 
 _PIECE_BYTES = 200
 

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from querypick.common.choices import kind_of
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.common.labels import sort_classes
 from querypick.common.phrases import quoted
 from querypick.server.core.inputs import DenseInput, Input, SparseInput, TableInput
 from querypick.server.core.labels import KINDS
 from querypick.server.settings import ServerSettings
-from querypick.v1.fields import FIELDS, MATRICES, POOL_LISTS, Call, Field, Form, kind_of, refuse_foreign
+from querypick.v1.fields import FIELDS, MATRICES, POOL_LISTS, Call, Field, Form, refuse_foreign
 from querypick.v1.parameters import decode_choice
 from querypick.v1.service_pb2 import Chunk, SelectQueriesRequest, Task
 from querypick.v1.table_pb2 import ColumnType

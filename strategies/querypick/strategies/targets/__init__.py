@@ -6,7 +6,7 @@ counts as an error. `base` has that interface, and `inputs` what a caller sends.
 
 from typing import get_args
 
-from querypick.common.choices import Task
+from querypick.common.choices import Task, kind_of
 from querypick.common.errors import InvalidInput
 from querypick.strategies.targets.base import Target
 from querypick.strategies.targets.classes import Classes
@@ -27,9 +27,7 @@ TARGETS = {target.name: target for target in _ALL}
 def target_for(task: Task, has_items: bool = False) -> Target:
     if task not in get_args(Task):
         raise InvalidInput("task", f"must be one of {', '.join(get_args(Task))}")
-    if has_items and task != "classification":
-        raise InvalidInput("item_probabilities", f"need no task, and have no meaning for {task}")
-    return TARGETS["items" if has_items else task]
+    return TARGETS[kind_of(task, has_items)]
 
 
 def target_of(sent: Sent) -> Target:
