@@ -105,29 +105,37 @@ def main() -> None:
         for _ in range(SAMPLES):
             drawn = rng.choices(mix, [kind.weight for kind in mix], k=calls // SAMPLES)
             outcomes.update(threads.map(lambda kind: kind.outcome if kind.call() else "unexpected", drawn))
-            counts = np.zeros(2)
+            samples.append({})
             for process in family(server.process.pid):
                 with suppress(psutil.NoSuchProcess):
-                    counts += process.num_threads(), process.num_fds()
-            samples.append((resident_bytes(server.process.pid) / MIB, *counts))
-            print(f"{outcomes.total():,} calls: {samples[-1][0]:.1f} MiB", flush=True)
+                    held = process.memory_info().rss / MIB, process.num_threads(), process.num_fds()
+                    samples[-1][process.pid] = held
+            print(
+                f"{outcomes.total():,} calls: {resident_bytes(server.process.pid) / MIB:.1f} MiB", flush=True
+            )
 
-    # The first quarter fills caches and thread pools, so the last is compared with the second.
-    memory, threads, files = np.median(np.reshape(samples, (4, -1, 3)), axis=1).T
+    # The first quarter fills caches and thread pools, so the last is compared with the second. Workers come
+    # and go with the load, so a leak shows in the processes that stayed, or in their number.
+    later = samples[SAMPLES // 4 :]
+    stayed = set.intersection(*map(set, later))
+    totals = [[*np.sum([sample[pid] for pid in stayed], axis=0), len(sample)] for sample in later]
+    memory, threads, files, processes = np.median(np.reshape(totals, (3, -1, 4)), axis=1).T
     unexpected = outcomes.pop("unexpected", 0)
 
     def by_quarter(what: str, values: np.ndarray, allowance: float) -> Finding:
         figures = ", ".join(f"{value:.0f}" for value in values)
-        return Finding(f"{what}, median of each quarter", figures, bool(values[3] - values[1] <= allowance))
+        return Finding(f"{what}, quarters 2 to 4", figures, bool(values[-1] - values[0] <= allowance))
 
     conclude(
         "Soak",
         [
             *(Finding(f"Calls: {outcome}", count) for outcome, count in outcomes.most_common()),
             Finding("Calls that ended otherwise than they should", unexpected, not unexpected),
-            by_quarter("Resident MiB", memory, MOST_GROWTH_MIB),
-            by_quarter("Threads", threads, CLIENTS),
-            by_quarter("Open files", files, CLIENTS),
+            by_quarter("Processes", processes, CLIENTS),
+            Finding("Those that stayed throughout", len(stayed)),
+            by_quarter("Their resident MiB", memory, MOST_GROWTH_MIB),
+            by_quarter("Their threads", threads, CLIENTS),
+            by_quarter("Their open files", files, CLIENTS),
         ],
     )
 
