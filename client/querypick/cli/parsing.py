@@ -5,6 +5,7 @@ import inspect
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, get_args, get_type_hints
 
 import typer
@@ -94,6 +95,11 @@ def _call(target: Any, values: Mapping[str, Any]) -> Any:
     return target(**arguments)
 
 
+def _lines_of_variable(option: Any, ctx: Any) -> list[str] | None:
+    value = option.resolve_envvar_value(ctx)
+    return None if value is None else list(value.split("\n"))
+
+
 class _Command(TyperCommand):
     rules: ClassVar[tuple[tuple[str, Displaces], ...]]
     whole: ClassVar[tuple[str, ...]]
@@ -101,7 +107,7 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option in self.params:
             if option.name in self.whole:
-                option.envvar_list_splitter = "\n"  # type: ignore[misc]
+                option.value_from_envvar = partial(_lines_of_variable, option)  # type: ignore[method-assign]
         _, _, order = self.make_parser(ctx).parse_args(list(args))
         typed = Counter(order)
         for option, times in typed.items():

@@ -76,7 +76,7 @@ def _one_block(reads: Iterator[Any], most_rows: int) -> list[Any]:
     pieces, rows, size = [], 0, 0
     for piece in reads:
         pieces.append(piece)
-        rows, size = rows + len(piece), size + piece.nbytes
+        rows, size = rows + len(piece), size + piece.get_total_buffer_size()
         if rows > most_rows or size > 8 * BLOCK_CELLS:
             break
     return pieces
