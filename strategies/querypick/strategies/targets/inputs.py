@@ -1,6 +1,6 @@
 """What a caller sends about labels and a model, and the checks that several kinds of label share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,17 +74,41 @@ def check_length(field: str, length: int, needed: int, what: str) -> None:
         raise InvalidInput(field, f"has {length} entries for {needed} {what}")
 
 
+def check_layout(given: Floats, field: str, rows: int, columns: str, ndim: int) -> None:
+    if given.ndim != ndim or 0 in given.shape[1:]:
+        layout = f"rows x {columns}" if ndim == 2 else f"rows x members x {columns}"
+        raise InvalidInput(field, f"must be {layout}, but its shape is {given.shape}")
+    if len(given) != rows:
+        raise InvalidInput(field, f"has {len(given)} rows, but {rows} are needed, one for each sample")
+
+
+def given_probabilities(
+    sent: Sent,
+    checked: Callable[[Floats | None, str, int, int, Run, int], Floats | None],
+    size: int,
+    label_count: int,
+    classes: int,
+    run: Run,
+) -> Given:
+    """The three fields of probabilities, each through `checked`. Members alone give their mean."""
+    members = sent.member_probabilities
+    consensus = checked(members, "member_probabilities", size, classes, run, 3)
+    given = checked(sent.probabilities, "probabilities", size, classes, run, 2)
+    if given is None:
+        given = consensus
+    labeled = checked(sent.labeled_probabilities, "labeled_probabilities", label_count, classes, run, 2)
+    if labeled is not None and given is None:
+        raise InvalidInput("labeled_probabilities", "need `probabilities` from the same model beside them")
+    return Given(given, labeled, members)
+
+
 def checked_probabilities(
     given: Floats | None, field: str, rows: int, classes: int, run: Run, ndim: int = 2
 ) -> Floats | None:
     """A copy whose rows sum to exactly 1. Of members, only their mean is kept."""
     if given is None:
         return None
-    if given.ndim != ndim or 0 in given.shape[1:]:
-        layout = "rows x classes" if ndim == 2 else "rows x members x classes"
-        raise InvalidInput(field, f"must be {layout}, but its shape is {given.shape}")
-    if len(given) != rows:
-        raise InvalidInput(field, f"has {len(given)} rows, but {rows} are needed, one for each sample")
+    check_layout(given, field, rows, "classes", ndim)
     if given.shape[-1] < 2:
         raise InvalidInput(field, "needs a column for each of at least two classes; send [1 - p, p]")
     if given.shape[-1] != classes:

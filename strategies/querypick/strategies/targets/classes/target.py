@@ -24,7 +24,14 @@ from querypick.strategies.targets.base import (
 from querypick.strategies.targets.classes import memory
 from querypick.strategies.targets.classes.guide import BoundaryGuide
 from querypick.strategies.targets.classes.review import review
-from querypick.strategies.targets.inputs import Given, Sent, Work, check_length, checked_probabilities
+from querypick.strategies.targets.inputs import (
+    Given,
+    Sent,
+    Work,
+    check_length,
+    checked_probabilities,
+    given_probabilities,
+)
 
 
 class Classes(Target):
@@ -58,20 +65,9 @@ class Classes(Target):
 
     def check_model(self, sent: Sent, size: int, labels: Labels, classes: int, run: Run) -> Given:
         _check_previous(sent.previous_predictions, size, classes)
-        members = sent.member_probabilities
-        consensus = checked_probabilities(members, "member_probabilities", size, classes, run, ndim=3)
-        given = checked_probabilities(sent.probabilities, "probabilities", size, classes, run)
-        if given is None:
-            given = consensus
-        for_labeled = checked_probabilities(
-            sent.labeled_probabilities, "labeled_probabilities", len(labels), classes, run
-        )
-        if for_labeled is not None and given is None:
-            raise InvalidInput(
-                "labeled_probabilities", "need `probabilities` from the same model beside them"
-            )
+        given = given_probabilities(sent, checked_probabilities, size, len(labels), classes, run)
         _check_model_labels(sent, size, len(labels), classes)
-        return Given(given, for_labeled, members)
+        return given
 
     def codes(self, labels: Labels) -> Indices:
         return labels

@@ -12,7 +12,7 @@ from querypick.strategies.numerics.arrays import Floats, Hashes, Mask
 from querypick.strategies.numerics.blocks import map_rows
 from querypick.strategies.run import Run
 from querypick.strategies.space.moments import shown
-from querypick.strategies.targets.inputs import LOWEST_PROBABILITY, Sent
+from querypick.strategies.targets.inputs import LOWEST_PROBABILITY, Sent, check_layout
 
 MAX_TAGS = 4096
 CHANCES, CUT, CONFIDENCE = np.s_[:, :-2], np.s_[:, -2:-1], np.s_[:, -1]
@@ -44,11 +44,7 @@ def checked_outputs(
     """From the caller's probabilities, whose tags are taken to be independent. Members give their mean."""
     if given is None:
         return None
-    if given.ndim != ndim or 0 in given.shape[1:]:
-        layout = "rows x tags" if ndim == 2 else "rows x members x tags"
-        raise InvalidInput(field, f"must be {layout}, but its shape is {given.shape}")
-    if len(given) != rows:
-        raise InvalidInput(field, f"has {len(given)} rows, but {rows} are needed, one for each sample")
+    check_layout(given, field, rows, "tags", ndim)
     if given.shape[-1] != tags:
         raise InvalidInput(field, f"has {given.shape[-1]} columns for {tags} tags; name them in `classes`")
 

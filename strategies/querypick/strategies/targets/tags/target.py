@@ -5,7 +5,6 @@ from typing import get_args
 import numpy as np
 from scipy.special import entr
 
-from querypick.common.errors import InvalidInput
 from querypick.strategies.models.prior import Prior, tag_prior
 from querypick.strategies.models.tagger import Tagger
 from querypick.strategies.numerics.arrays import Floats, Hashes, Indices, Labels, Mask, Matrix
@@ -20,7 +19,7 @@ from querypick.strategies.targets.base import (
     Suspicion,
     Target,
 )
-from querypick.strategies.targets.inputs import Given, Sent, Work
+from querypick.strategies.targets.inputs import Given, Sent, Work, given_probabilities
 from querypick.strategies.targets.tags import memory
 from querypick.strategies.targets.tags.guide import SetGuide, TagGuide
 from querypick.strategies.targets.tags.outputs import (
@@ -49,19 +48,7 @@ class Tags(Target):
         return labels, labels.shape[1]
 
     def check_model(self, sent: Sent, size: int, labels: Labels, classes: int, run: Run) -> Given:
-        members = sent.member_probabilities
-        consensus = checked_outputs(members, "member_probabilities", size, classes, run, ndim=3)
-        given = checked_outputs(sent.probabilities, "probabilities", size, classes, run)
-        if given is None:
-            given = consensus
-        labeled = checked_outputs(
-            sent.labeled_probabilities, "labeled_probabilities", len(labels), classes, run
-        )
-        if labeled is not None and given is None:
-            raise InvalidInput(
-                "labeled_probabilities", "need `probabilities` from the same model beside them"
-            )
-        return Given(given, labeled, members)
+        return given_probabilities(sent, checked_outputs, size, len(labels), classes, run)
 
     def codes(self, labels: Labels) -> Indices:
         """A row's group is the tag of it that splits the rows most evenly. Tags that tie share a group."""
