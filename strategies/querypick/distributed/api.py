@@ -8,31 +8,21 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from distributed import default_client
-from querypick.common.arrays import column_names
 from querypick.common.choices import ClassifierName, Scaling, Task
-from querypick.common.class_columns import classes_of_columns
 from querypick.common.errors import InvalidInput, LimitExceeded
 from querypick.common.labels import Label, Wording
 from querypick.common.results import BasePicks, Column
-from querypick.distributed.cluster import Cluster
-from querypick.distributed.partitions.blocks import MissingNumber, Place
-from querypick.distributed.partitions.columns import Columns
-from querypick.distributed.partitions.dask_collections import columns_in_order
+from querypick.distributed.given import GivenRows, wanted_columns
+from querypick.distributed.partitions.blocks import Place
 from querypick.distributed.partitions.labels import LABEL_KINDS, WORDING
-from querypick.distributed.partitions.sources import labeled_block, open_source
-from querypick.distributed.selection.job import Job
 from querypick.distributed.selection.methods import FOR_ALL_TASKS, SAMPLE_ROWS, SUPPORTED, choose
 from querypick.distributed.selection.pool import Outcome, PartitionedPool
 from querypick.distributed.selection.predictions import predictions_output, write_predictions
-from querypick.distributed.selection.preparation import prepare_matrix
 from querypick.distributed.selection.scores import SCORES, write_scores
-from querypick.distributed.selection.tables import TableOptions, prepare_table
+from querypick.distributed.selection.tables import TableOptions
 from querypick.engine import Query
 from querypick.engine.checks import check_options
-from querypick.engine.fallback import check_features
 from querypick.strategies import STRATEGIES, Run, make_strategy
 from querypick.strategies.run import single_threaded_blas
 
@@ -140,10 +130,10 @@ def select(
     )
     options = TableOptions(sample_size, descriptions or {}, embedding_model, cache_dir)
     _check_options(query, sample_size)
-    wanted = _columns(label, unlabeled_as, features, ignore, column_types, task)
+    wanted = wanted_columns(label, unlabeled_as, features, ignore, column_types, task)
     if probabilities is not None and not column_types and not query.strategy.needs_features:
         wanted = replace(wanted, is_table=False)  # encoding would cost much, and change no score
-    inputs = _Inputs(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
+    inputs = GivenRows(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
     client, run = _client(client), _run(seed, progress)
     with ExitStack() as stack:
         stack.enter_context(single_threaded_blas())
@@ -195,10 +185,10 @@ def predict(
     query = Query(strategy=make_strategy("auto", None), task=task, classifier=classifier, scaling=scaling)
     options = TableOptions(sample_size, descriptions or {}, embedding_model, cache_dir)
     _check_options(query, sample_size)
-    wanted = _columns(label, unlabeled_as, features, ignore, column_types, task)
+    wanted = wanted_columns(label, unlabeled_as, features, ignore, column_types, task)
     if probabilities is not None:
         wanted = replace(wanted, features=(), is_table=False, types={})
-    inputs = _Inputs(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
+    inputs = GivenRows(pool, labeled, labels, wanted, ids, probabilities, classes, wording)
     client, run = _client(client), _run(seed, progress)
     output = predictions_output(label, ids if isinstance(ids, str) else None)
     with single_threaded_blas(), output.drafting(Path(out), inputs.folder, overwrite) as draft:
@@ -216,74 +206,6 @@ def predict(
         columns=prepared.columns,
         encoder=prepared.encoder or None,
         warnings=[*cluster.source.warnings, *prepared.warnings],
-    )
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    """The rows and labels, as the caller gave them."""
-
-    pool: Any
-    labeled: Any
-    labels: Any
-    wanted: Columns
-    ids: Any
-    probabilities: Any
-    classes: Iterable[Label] | None
-    wording: Wording
-
-    @property
-    def folder(self) -> Path | None:
-        return Path(self.pool) if isinstance(self.pool, str | os.PathLike) else None
-
-    def prepare(self, client: Any, query: Query, options: TableOptions, run: Run) -> PartitionedPool:
-        kind, as_cells, probabilities = (
-            self.wanted.label_kind,
-            self.wanted.label is not None,
-            self.probabilities,
-        )
-        values = [] if self.labels is None else kind.given(self.labels, as_cells=as_cells)
-        declared = None if self.classes is None else kind.declared(self.classes, as_cells=as_cells)
-        if (header := column_names(probabilities)) is not None:
-            found, orders = classes_of_columns(values, declared, {"probabilities": header}, self.wording)
-            declared = found.values or None
-            probabilities = columns_in_order(probabilities, orders.get("probabilities"))
-
-        def read(wanted: Columns) -> PartitionedPool:
-            source = open_source(self.folder or self.pool, wanted, probabilities, self.ids, client, run)
-            has_features = self.pool is not None and source.features != []
-            if not has_features:
-                check_features(query.strategy, "pool")
-            given = labeled_block(self.labeled, values, source, has_features=has_features)
-            job = Job(Cluster(client, source, run), query, given, kind, declared, self.wording, Run(run.seed))
-            return prepare_matrix(job) if source.column_types is None else prepare_table(job, options, run)
-
-        if self.labeled is not None and not isinstance(self.labeled, pd.DataFrame) and not self.wanted.types:
-            return read(replace(self.wanted, is_table=False))
-        try:
-            return read(self.wanted)
-        except MissingNumber:  # only a pass can tell that columns of numbers are not a matrix
-            return read(replace(self.wanted, is_table=True))
-
-
-def _columns(
-    label: str | None,
-    blanks: Sequence[object],
-    features: str | Sequence[str] | None,
-    ignore: str | Sequence[str],
-    types: Mapping[str, str] | None,
-    task: Task,
-) -> Columns:
-    for name in (name for name, kind in (types or {}).items() if kind == "image"):
-        raise InvalidInput("column_types", "Dask does not read images; pass their embeddings", column=name)
-    return Columns(
-        features=None if features is None else _names(features),
-        label=label,
-        ignore=_names(ignore),
-        blanks=_names(blanks),
-        label_kind=LABEL_KINDS[task],
-        is_table=True if types else None,
-        types=dict(types or {}),
     )
 
 
@@ -322,10 +244,6 @@ def _run(seed: int, progress: bool | Callable[[str, int, int], Any]) -> Run:
 
 def _print_progress(stage: str, done: int, total: int) -> None:
     print(f"\r{stage}: {done:,} of {total:,}", end="\n" * (done == total), file=sys.stderr, flush=True)
-
-
-def _names(given: Any) -> list[str]:
-    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
 
 
 def _picks(choice: Outcome, pool: PartitionedPool, task: Task, warnings: list[str]) -> PartitionedPicks:
